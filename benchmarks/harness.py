@@ -1,0 +1,93 @@
+"""Registers benchmark cases and measures each one in a process of its own."""
+
+import gc
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+CASES = {}
+
+
+@dataclass
+class Case:
+    """A generator `setup(size)` prepares the input, yields the call to time, then cleans up."""
+
+    name: str
+    sizes: tuple[int, ...]
+    unit: str
+    setup: Callable
+    peers: dict = field(default_factory=dict)
+
+    def peer(self, name, sizes=None):
+        """Register a peer that does the same job, at `sizes` (by default, at every size)."""
+
+        def register(setup):
+            self.peers[name] = (setup, sizes or self.sizes)
+            return setup
+
+        return register
+
+
+def case(name, sizes, unit):
+    """Register a case. The sizes are a small input, a large one, and ten times that."""
+
+    def register(setup):
+        CASES[name] = Case(name, tuple(sizes), unit, setup)
+        return CASES[name]
+
+    return register
+
+
+class Unavailable(Exception):
+    """Raised by a setup that lacks its corpus or tool. The table shows the reason."""
+
+
+def scratch():
+    """A folder that lasts for the whole run, so that cases can share the inputs they generate."""
+    return Path(os.environ["BENCH_SCRATCH"])
+
+
+def corpus():
+    if not (folder := os.environ.get("BENCH_CORPUS")):
+        raise Unavailable("needs CORPUS=DIR")
+    return Path(folder)
+
+
+def measure(setup, size):
+    """Seconds, and peak added megabytes over this process and its children, for one call."""
+    with contextmanager(setup)(size) as call:
+        gc.collect()
+        done = threading.Event()
+        readings = [_resident()]
+
+        def watch():
+            while not done.wait(0.02):
+                readings.append(_resident())
+
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        try:
+            started = time.perf_counter()
+            result = call()
+            seconds = time.perf_counter() - started
+            readings.append(_resident())
+            del result
+        finally:
+            done.set()
+            watcher.join()
+    return seconds, (max(readings) - readings[0]) / 2**20
+
+
+def _resident():
+    this = psutil.Process()
+    total = 0
+    for process in [this, *this.children(recursive=True)]:
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total

@@ -1,0 +1,17 @@
+from .choices import load_choices as load_choices
+from .datahub import Plan as Plan
+from .datahub import Receipt as Receipt
+from .datahub import connect as connect
+from .datahub import sandbox as sandbox
+from .dbt import Project as Project
+from .dbt import load_dbt as load_dbt
+from .display import show as show
+from .domains import compare_domains as compare_domains
+from .errors import ToolkitError as ToolkitError
+from .freshness import detect_freshness as detect_freshness
+from .freshness import sample_datetimes as sample_datetimes
+from .freshness import survey_freshness as survey_freshness
+from .lineage import Lineage as Lineage
+from .lineage_sources import column_lineage as column_lineage
+from .propagation import propagate as propagate
+from .propagation import sweep as sweep

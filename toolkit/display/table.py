@@ -1,0 +1,83 @@
+"""A bounded preview of a frame, as text and as static HTML."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from html import escape
+from typing import Any
+
+import polars as pl
+
+from toolkit.display.wording import count, duration
+from toolkit.frames import as_polars
+from toolkit.urns import short_name
+
+PREVIEW_ROWS = 10
+MAX_CELL_CHARACTERS = 200
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Preview:
+    """The first rows of a frame, and how to get the rest."""
+
+    frame: pl.DataFrame
+    rows: int = PREVIEW_ROWS
+    rest: str = "show(..., rows=N) shows more"
+
+    def __repr__(self) -> str:
+        lines = [self.frame.columns, *self._cells()]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+        return "\n".join([*table, self._footer()])
+
+    def _repr_html_(self) -> str:
+        numeric = [dtype.is_numeric() for dtype in self.frame.dtypes]
+
+        def row(tag: str, cells: list[str]) -> str:
+            aligned = (
+                f'<{tag} style="text-align:{"right" if right else "left"}">{escape(cell)}</{tag}>'
+                for cell, right in zip(cells, numeric, strict=True)
+            )
+            return f"<tr>{''.join(aligned)}</tr>"
+
+        body = "\n".join(row("td", cells) for cells in self._cells())
+        return plain_html(
+            f"<table><thead>{row('th', self.frame.columns)}</thead><tbody>\n{body}</tbody></table>"
+            f"<small>{escape(self._footer())}</small>"
+        )
+
+    def _cells(self) -> list[list[str]]:
+        return [[_cell(value) for value in row] for row in self.frame.head(self.rows).iter_rows()]
+
+    def _footer(self) -> str:
+        if self.frame.height <= self.rows:
+            return count(self.frame.height, "row")
+        return f"First {self.rows} of {self.frame.height:,} rows; {self.rest}."
+
+
+def show(frame: Any, rows: int = PREVIEW_ROWS) -> Preview:
+    """Preview a frame in a notebook, with URNs shortened and durations in words."""
+    return Preview(as_polars(frame, "the frame to show"), rows)
+
+
+def plain_html(markup: str) -> str:
+    """Wrap markup so that Jupyter does not typeset the text between two dollar signs."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
+
+
+def _cell(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:,.2f}"
+        case timedelta():
+            return duration(value)
+        case datetime():
+            return f"{value:%Y-%m-%d %H:%M %Z}".rstrip()
+        case list():
+            text = ", ".join(map(_cell, value))
+        case _:
+            text = " ".join(short_name(str(value)).split())
+    return text if len(text) <= MAX_CELL_CHARACTERS else f"{text[: MAX_CELL_CHARACTERS - 1]}…"

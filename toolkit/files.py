@@ -1,0 +1,175 @@
+"""Bounded reading and all-or-nothing writing of the files that users keep."""
+
+import os
+import secrets
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias, TypeVar
+
+import charset_normalizer
+import msgspec
+import yaml
+
+from toolkit.errors import ToolkitError
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Shape = TypeVar("Shape")
+
+MEGABYTE = 2**20
+MAX_TEXT_BYTES = 10 * MEGABYTE
+MAX_YAML_DEPTH = 50
+MAX_YAML_VALUES = 500_000
+
+
+def open_binary(path: StrPath, what: str) -> BinaryIO:
+    """Open a file for reading; `what` names it in errors, as in "steward file"."""
+    try:
+        return Path(path).expanduser().open("rb")
+    except OSError as error:
+        raise ToolkitError(
+            f"Cannot read the {what} {path}: {error.strerror}. Check the path."
+        ) from error
+
+
+def too_large(path: StrPath, what: str, limit: int) -> ToolkitError:
+    """The error for a file past a size limit."""
+    return ToolkitError(
+        f"The {what} {path} is larger than the limit of {limit // MEGABYTE:,} MB. "
+        "Check that it is the right file, or split it."
+    )
+
+
+def read_bytes(path: StrPath, what: str, limit: int = MAX_TEXT_BYTES) -> bytes:
+    """The content of a file that is neither empty nor past `limit` bytes."""
+    with open_binary(path, what) as stream:
+        if os.fstat(stream.fileno()).st_size > limit:
+            raise too_large(path, what, limit)
+        content = stream.read(limit)
+    if not content or content.isspace():
+        raise ToolkitError(f"The {what} {path} is empty. Restore it or write it again.")
+    return content
+
+
+def read_text(path: StrPath, what: str) -> str:
+    """The text of a file that a person saved from an editor or a spreadsheet."""
+    text = charset_normalizer.from_bytes(
+        read_bytes(path, what), threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
+    if text is None:
+        raise ToolkitError(f"The {what} {path} is not text. Save it as UTF-8.")
+    return str(text)
+
+
+def read_yaml(path: StrPath, what: str) -> Any:
+    """One YAML (or JSON) document, within the limits on size, nesting and aliases."""
+    text = read_text(path, what)
+    try:
+        _check_yaml_limits(text)
+        return yaml.load(text, _UniqueKeyLoader)
+    except (yaml.YAMLError, ValueError) as error:
+        # The parser's own message can quote the line, and a recipe's lines hold tokens.
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or "a value or character is not allowed"
+        raise ToolkitError(
+            f"Cannot read the {what} {path} as YAML{where}: {problem}. Correct it and try again."
+        ) from None
+
+
+def convert(content: object, shape: type[Shape], source: str) -> Shape:
+    """Check parsed content against a dataclass or msgspec struct; `source` names it in errors."""
+    try:
+        return msgspec.convert(content, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise ToolkitError(f"{source} is not valid: {error}. Correct that entry.") from None
+
+
+def write_file(path: StrPath, content: str | bytes) -> Path:
+    """Replace a file durably, so that a crash or a full disk leaves the old one whole."""
+    target = Path(path).expanduser()
+    draft = target.parent / f".{target.name}.{secrets.token_hex(4)}"
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as stream:
+                stream.write(content.encode() if isinstance(content, str) else content)
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise ToolkitError(
+            f"Cannot write {path}: {error.strerror}. Free some space or choose another path."
+        ) from error
+    return target
+
+
+def to_yaml(content: object) -> str:
+    """YAML for people to review: keys in the order given, and text left readable."""
+    return yaml.safe_dump(msgspec.to_builtins(content), sort_keys=False, allow_unicode=True)
+
+
+def save_choice(path: StrPath, kind: str, version: int, choice: object) -> Path:
+    """Write a choice (a dict, dataclass or struct) under its format's name and version."""
+    header = {"format": f"toolkit/{kind}", "version": version}
+    return write_file(path, to_yaml(header | msgspec.to_builtins(choice)))
+
+
+def read_choice(path: StrPath, kind: str, version: int, shape: type[Shape]) -> Shape:
+    """Read what `save_choice` wrote."""
+    content = read_yaml(path, f"{kind} choice")
+    check_format(content, path, kind, version)
+    del content["format"], content["version"]
+    return convert(content, shape, f"The {kind} choice {path}")
+
+
+def check_format(content: object, path: StrPath, kind: str, version: int) -> None:
+    """Refuse a stored document of another kind, or of a version that this release cannot read."""
+    if not isinstance(content, dict) or content.get("format") != f"toolkit/{kind}":
+        raise ToolkitError(
+            f"{path} is not a saved {kind} file: it lacks 'format: toolkit/{kind}'. "
+            "Check the path, or save it again."
+        )
+    if str(content.get("version")) != str(version):
+        raise ToolkitError(
+            f"{path} has format version {content.get('version')}, and this toolkit reads "
+            f"version {version}. Upgrade the toolkit, or save the file again."
+        )
+
+
+class _UniqueKeyLoader(yaml.CSafeLoader):
+    """PyYAML keeps the last of two equal keys, which would silently drop an entry."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                problem = f"the key {key.value!r} appears twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _check_yaml_limits(text: str) -> None:
+    """Measure the document as it would be with its aliases expanded, without building it."""
+    values = 0
+    # The anchor of each unfinished collection, and the count of values when it began.
+    unfinished: list[tuple[str | None, int]] = []
+    anchored: dict[str | None, int] = {}
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            unfinished.append((event.anchor, values))
+            # An alias to a collection from inside it expands without end.
+            anchored[event.anchor] = MAX_YAML_VALUES
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, began = unfinished.pop()
+            anchored[anchor] = values - began
+        elif isinstance(event, yaml.AliasEvent):
+            values += anchored.get(event.anchor, 0)
+        values += isinstance(event, yaml.NodeEvent)
+        if len(unfinished) > MAX_YAML_DEPTH or values > MAX_YAML_VALUES:
+            raise yaml.MarkedYAMLError(
+                problem=f"it is past the limit of {MAX_YAML_DEPTH} levels of nesting or "
+                f"{MAX_YAML_VALUES:,} values, aliases expanded"
+            )

@@ -1,0 +1,31 @@
+"""Dataset names as DataHub spells them, and as people read them."""
+
+import re
+
+import polars as pl
+
+_DATASET = r"^urn:li:dataset:\(urn:li:dataPlatform:([^,]+),(.*),[^,]+\)$"
+
+
+def dataset_urn(platform: str, name: pl.Expr, env: str) -> pl.Expr:
+    """The URN of each dataset in `name`, which already starts with any platform instance."""
+    escaped = name.str.replace_many(["(", ")", ",", "\u241f"], ["%28", "%29", "%2C", "%E2%90%9F"])
+    return pl.concat_str(
+        pl.lit(f"urn:li:dataset:(urn:li:dataPlatform:{platform},"), escaped, pl.lit(f",{env})")
+    )
+
+
+def platform_of(urn: pl.Expr) -> pl.Expr:
+    """The platform of each dataset URN; null for other text."""
+    return urn.str.extract(_DATASET, 1)
+
+
+def name_of(urn: pl.Expr) -> pl.Expr:
+    """The dotted name inside each dataset URN; other text stays as it is."""
+    return pl.coalesce(urn.str.extract(_DATASET, 2), urn)
+
+
+def short_name(urn: str) -> str:
+    """`platform:table` for a dataset URN, to label it; other text stays as it is."""
+    match = re.match(_DATASET, urn)
+    return f"{match[1]}:{match[2].rpartition('.')[2]}" if match else urn
