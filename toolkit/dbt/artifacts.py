@@ -1,0 +1,184 @@
+"""Finds, fetches and decodes a project's manifest and catalog."""
+
+import codecs
+import gzip
+import os
+import re
+import zlib
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import msgspec
+
+from toolkit.dbt import schema
+from toolkit.errors import ToolkitError, import_extra
+from toolkit.files import MEGABYTE, StrPath, open_binary, too_large
+
+Decoded = TypeVar("Decoded")
+
+MAX_ARTIFACT_BYTES = 1024 * MEGABYTE
+_COMMANDS = {"manifest": "dbt compile", "catalog": "dbt docs generate"}
+
+
+@dataclass(frozen=True)
+class Artifacts:
+    """Where one project's manifest and catalog lie: local paths or s3:// URLs."""
+
+    manifest: str
+    catalog: str | None
+    aws_connection: dict[str, Any] | None = field(default=None, repr=False)
+
+    @classmethod
+    def find(
+        cls, path: StrPath, catalog: StrPath | None, aws_connection: dict[str, Any] | None = None
+    ) -> "Artifacts":
+        """The artifacts in a project or target folder, or a manifest and the catalog beside it."""
+        location = _absolute(path)
+
+        def first(candidates: list[str]) -> str | None:
+            return next((c for c in candidates if _exists(c, aws_connection)), None)
+
+        manifest: str | None = location
+        if not _exists(location, aws_connection):
+            folders = [location.rstrip("/"), f"{location.rstrip('/')}/target"]
+            manifest = first([f"{f}/manifest.json{gz}" for f in folders for gz in ("", ".gz")])
+        if manifest is None:
+            raise ToolkitError(
+                f"There is no dbt manifest at {path}. Give the path of manifest.json or of its "
+                "folder; `dbt docs generate` writes it to target/."
+            )
+        if catalog is not None:
+            return cls(manifest, _absolute(catalog), aws_connection)
+        # manifest_prod.json pairs with catalog_prod.json: catalog.json may be another build's.
+        beside, named = re.subn(r"manifest([^/\\]*?)(\.gz)?$", r"catalog\1", manifest)
+        return cls(manifest, first([beside, f"{beside}.gz"] if named else []), aws_connection)
+
+    def read_manifest(self) -> tuple[schema.Manifest, dict[str, schema.Node]]:
+        """The manifest, and its models, seeds, snapshots and sources by unique id."""
+        manifest = self._decode(self.read(self.manifest, "manifest"), schema.Manifest)
+        nodes = {
+            unique_id: self._decode(raw, schema.Node, f" in {unique_id}")
+            for unique_id, raw in (manifest.nodes | manifest.sources).items()
+            if unique_id.startswith(("model.", "seed.", "snapshot.", "source."))
+        }
+        # The raw nodes are views that would keep the whole file in memory.
+        return msgspec.structs.replace(manifest, nodes={}, sources={}), nodes
+
+    def read_catalog(self) -> dict[str, schema.CatalogTable]:
+        if self.catalog is None:
+            return {}
+        catalog = self._decode(self.read(self.catalog, "catalog"), schema.Catalog)
+        return catalog.nodes | catalog.sources
+
+    def read(self, location: str, kind: str) -> memoryview:
+        """The plain JSON of the manifest or the catalog."""
+        what = f"dbt {kind}"
+        stream, size = _open(location, what, self.aws_connection)
+        try:
+            with closing(stream):
+                if size > MAX_ARTIFACT_BYTES:
+                    raise too_large(location, what, MAX_ARTIFACT_BYTES)
+                content = _gunzip(stream, location) if _is_gzip(location) else stream.read()
+        except (OSError, EOFError, zlib.error) as error:
+            raise ToolkitError(
+                f"Cannot read the {what} {location}: {error}. Copy or compress it again."
+            ) from error
+        if not content or content.isspace():
+            raise ToolkitError(f"The {what} {location} is empty. Run `{_COMMANDS[kind]}` again.")
+        skip = len(codecs.BOM_UTF8) if content.startswith(codecs.BOM_UTF8) else 0
+        return memoryview(content)[skip:]
+
+    def _decode(self, content: Any, shape: type[Decoded], where: str = "") -> Decoded:
+        kind = "catalog" if shape is schema.Catalog else "manifest"
+        subject = f"The dbt {kind} {self.catalog if kind == 'catalog' else self.manifest}"
+        remedy = f"Use the {kind}.json that `{_COMMANDS[kind]}` writes to target/."
+        try:
+            decoded = msgspec.json.decode(content, type=shape)
+        except msgspec.ValidationError as error:
+            raise ToolkitError(f"{subject} is not a {kind}: {error}{where}. {remedy}") from None
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise ToolkitError(
+                f"{subject} is cut off, or is not JSON in UTF-8: {error}. {remedy}"
+            ) from None
+        except RecursionError:
+            raise ToolkitError(f"{subject} is nested too deeply to read. {remedy}") from None
+        if isinstance(decoded, schema.Artifact):
+            found = re.search(r"/dbt/([\w-]+)/v\d", decoded.metadata.dbt_schema_version)
+            if found and found[1] != kind:
+                raise ToolkitError(f"{subject} is a {found[1]} file, not a {kind}. {remedy}")
+        return decoded
+
+
+def _absolute(path: StrPath) -> str:
+    """A location that stays right if the working folder changes."""
+    location = os.fspath(path)
+    if "://" not in location:
+        return str(Path(location).expanduser().absolute())
+    if not location.startswith("s3://"):
+        # The rest of the URL may hold a password or a signature.
+        raise ToolkitError(
+            f"Cannot read dbt artifacts from a {location.partition('://')[0]}:// URL. "
+            "Download them, or use a local path or an s3:// URL."
+        )
+    return location
+
+
+def _is_gzip(location: str) -> bool:
+    return location.lower().endswith(".gz")
+
+
+def _gunzip(stream: BinaryIO, location: str) -> bytearray:
+    content = bytearray()
+    with gzip.open(stream) as plain:
+        while chunk := plain.read(MEGABYTE):
+            content += chunk
+            if len(content) > MAX_ARTIFACT_BYTES:
+                raise too_large(location, "decompressed file", MAX_ARTIFACT_BYTES)
+    return content
+
+
+def _exists(location: str, aws_connection: dict[str, Any] | None) -> bool:
+    if not location.startswith("s3://"):
+        return Path(location).is_file()
+    return _ask_s3("head_object", location, aws_connection) is not None
+
+
+def _open(location: str, what: str, aws_connection: dict[str, Any] | None) -> tuple[BinaryIO, int]:
+    if not location.startswith("s3://"):
+        stream = open_binary(location, what)
+        return stream, os.fstat(stream.fileno()).st_size
+    if (reply := _ask_s3("get_object", location, aws_connection)) is None:
+        raise ToolkitError(f"There is no {what} at {location}. Check the URL.")
+    return reply["Body"], reply["ContentLength"]
+
+
+def _ask_s3(operation: str, url: str, aws_connection: dict[str, Any] | None) -> Any:
+    """S3's reply about one object, or None if there is no such object."""
+    import_extra("boto3", "s3", "Reading from S3")
+    from botocore.exceptions import BotoCoreError, ClientError
+    from datahub.ingestion.source.aws.aws_common import AwsConnectionConfig
+
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    if not key or key.endswith("/"):
+        return None
+    try:
+        client = AwsConnectionConfig.model_validate(aws_connection or {}).get_s3_client()
+        return getattr(client, operation)(Bucket=bucket, Key=key)
+    except ValueError:
+        # The validation message would repeat the secret key.
+        raise ToolkitError(
+            f"Cannot read {url}: the recipe's aws_connection is not valid. "
+            "Check it against the options of DataHub's dbt source."
+        ) from None
+    except (BotoCoreError, ClientError) as error:
+        if isinstance(error, ClientError) and error.response["Error"]["Code"] in {
+            "404",
+            "NoSuchKey",
+        }:
+            return None
+        raise ToolkitError(
+            f"Cannot read {url}: {error}. Check the URL, and that your AWS credentials may list "
+            "the bucket and get the object."
+        ) from None

@@ -1,0 +1,114 @@
+"""The few fields of dbt's artifacts that we read. Skipping the rest is what makes loading quick."""
+
+from typing import Any
+
+from msgspec import Raw, Struct, field
+
+
+class Column(Struct, gc=False):
+    name: str | None = None
+    description: str | None = None
+    data_type: str | None = None
+
+
+class Period(Struct, gc=False):
+    count: float | None = None
+    period: str | None = None
+
+
+class Freshness(Struct, gc=False):
+    warn_after: Period | None = None
+    error_after: Period | None = None
+
+
+class External(Struct, gc=False):
+    location: Any = None
+
+
+class DependsOn(Struct, gc=False):
+    nodes: list[str] | None = None
+
+
+class Config(Struct, gc=False):
+    materialized: str | None = None
+    group: str | None = None
+    meta: dict[str, Any] | None = None
+    external_location: Any = None  # Athena
+    location: Any = None  # DuckDB, Trino
+    location_root: Any = None  # Spark, Databricks
+    s3_data_dir: Any = None  # Athena
+
+
+class Node(Struct, gc=False):
+    resource_type: str
+    name: str
+    package_name: str | None = None
+    fqn: list[str] = []
+    tags: list[str] | None = None
+    original_file_path: str | None = None
+    database: str | None = None
+    schema: str | None = None
+    alias: str | None = None
+    identifier: str | None = None
+    relation_name: str | None = None
+    version: str | int | float | None = None
+    description: str | None = None
+    group: str | None = None
+    meta: dict[str, Any] | None = None
+    source_meta: dict[str, Any] | None = None
+    config: Config = field(default_factory=Config)
+    depends_on: DependsOn = field(default_factory=DependsOn)
+    columns: dict[str, Column] | None = None
+    language: str | None = None
+    compiled_code: str | None = None
+    compiled_sql: str | None = None  # before dbt 1.3
+    external: External | None = None
+    loaded_at_field: str | None = None
+    freshness: Freshness | None = None
+
+
+class Owner(Struct):
+    name: str | None = None
+    email: str | list[str] | None = None
+
+
+class Group(Struct):
+    name: str
+    description: str | None = None
+    owner: Owner = field(default_factory=Owner)
+
+
+class Metadata(Struct):
+    dbt_schema_version: str = ""
+    adapter_type: str | None = None
+    project_name: str | None = None
+    project_id: str | None = None
+
+
+class Artifact(Struct):
+    """What every artifact has, and tells them apart."""
+
+    metadata: Metadata
+
+
+class Manifest(Artifact):
+    # Most nodes are tests, which are never decoded.
+    nodes: dict[str, Raw]
+    sources: dict[str, Raw]
+    groups: dict[str, Group] | None = None
+
+
+class CatalogColumn(Struct, gc=False):
+    name: str
+    type: str | None = None
+    index: float = 0
+    comment: str | None = None
+
+
+class CatalogTable(Struct, gc=False):
+    columns: dict[str, CatalogColumn]
+
+
+class Catalog(Artifact):
+    nodes: dict[str, CatalogTable]
+    sources: dict[str, CatalogTable]
