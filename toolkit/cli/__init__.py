@@ -1,0 +1,27 @@
+"""The `toolkit` command. Each module imports the heavy parts only when its command runs."""
+
+import click
+
+from toolkit.cli.check import check
+from toolkit.cli.notebooks import init, run
+from toolkit.cli.publish import apply, plan, undo
+from toolkit.errors import ToolkitError
+
+
+class _Failure(click.ClickException):
+    # Exit code 1 is for findings, such as drift. Click's own usage errors exit with 2 as well.
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except ToolkitError as error:
+            raise _Failure(str(error)) from None
+
+
+@click.group(cls=_Commands, commands=[init, run, check, plan, apply, undo])
+@click.version_option(package_name="datahub-curation-toolkit")
+def main() -> None:
+    """Curate a DataHub catalogue: domains, column documentation and freshness."""
