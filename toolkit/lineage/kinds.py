@@ -1,0 +1,19 @@
+"""What a column does to its upstream's values."""
+
+from enum import IntEnum
+
+
+class Kind(IntEnum):
+    """From the weakest change to the strongest. Along a path, the strongest one counts."""
+
+    COPY = 0
+    RENAME = 1
+    CAST = 2
+    UNKNOWN = 3
+    EXPRESSION = 4
+    AGGREGATE = 5
+
+
+KINDS = tuple(kind.name.lower() for kind in Kind)
+# Over these, a column still means what its upstream means.
+SAFE_KINDS = KINDS[: Kind.UNKNOWN]
