@@ -1,0 +1,6 @@
+{{ config(materialized='ephemeral') }}
+
+select
+    *
+from {{ ref('repairs__requests') }}
+where escalated_at is not null

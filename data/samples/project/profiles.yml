@@ -1,0 +1,6 @@
+wrenshire:
+  target: sample
+  outputs:
+    sample:
+      type: duckdb
+      path: warehouse.duckdb
