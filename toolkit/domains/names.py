@@ -1,0 +1,101 @@
+"""When two names are the same, and which names are never a subject."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import combinations
+
+import polars as pl
+
+# Layers that serve other models. Their subfolders tend to name source systems, not subjects.
+SUPPORTING = tuple(
+    """staging stg stage staged raw base source src landing ingest ingestion extract bronze
+    intermediate interm int prep prepared silver clean cleaned cleansed snapshot seed lookup tmp
+    temp util utility utilities helper macro test sandbox scratch adhoc ad_hoc archive archived
+    deprecated legacy old example demo dev""".split()  # noqa: SIM905
+)
+# Layers as folders, which a team may still declare to be a domain.
+VAGUE = tuple(
+    """core common shared general misc other analytics analysis analyses reporting report bi
+    metric business main reference audit monitoring integration delivery""".split()  # noqa: SIM905
+)
+_SERVING = tuple(
+    """mart datamart dm gold platinum curated refined trusted validated conformed enriched processed
+    standardized standardised transform transformed transformation presentation consumption serving
+    semantic publish published final output export dashboard exposure warehouse dw dwh edw ods lake
+    lakehouse vault hub link satellite dim dimension dimensional fact fct agg aggregate aggregated
+    aggregation obt model table view incremental ephemeral materialized sql python default public
+    private internal external prod production hourly daily nightly weekly monthly""".split()  # noqa: SIM905
+)
+LAYERS = (*SUPPORTING, *VAGUE, *_SERVING)
+
+# These make a layer of any name that they start or end, as in `stg_stripe`.
+_AFFIXES = ("staging", "stg", "src", "intermediate", "bronze", "tmp")
+_FILLER = r"data|layer|level|zone|tier|area|model|table|view|dbt|\d+"
+# Versions, years, `l1`, `layer_2` and placeholders name nothing, whatever the layers are.
+_BLANK = r"^((v|version|l|layer|level|tier|step)?(_?\d+)+|none|null|n_a|tbd|todo|unknown)$"
+_UTILITY_PACKAGE = (
+    r"^(elementary|re_data|codegen|automate_dv|dbtvault|datavault4dbt|fivetran_(log|platform)"
+    r"|dbt_(date|meta_testing|metrics|ml|profiler|snow_mask|snowflake_\w+))$"
+    r"|(^|_)(utils?|utilities|helpers?|macros|artifacts|evaluator|expectations|observability"
+    r"|logging|(snowflake|bigquery|databricks|dbt)_monitoring)(_|$)"
+)
+
+
+def fold(name: pl.Expr) -> pl.Expr:
+    """One spelling for names that differ only in letter case and separators."""
+    plain = name.str.normalize("NFC").str.to_lowercase()
+    return plain.str.replace_all(r"[^\p{L}\p{M}\p{N}]+", "_").str.strip_chars("_")
+
+
+def folded(names: Iterable[str]) -> list[str]:
+    """`fold` for a few names outside a frame."""
+    return pl.select(fold(pl.lit(pl.Series(list(names), dtype=pl.String)))).to_series().to_list()
+
+
+def spells(name: pl.Expr, layers: Iterable[str]) -> pl.Expr:
+    """Whether a name is one of the layers, as `01_staging`, `DataMarts` and `raw-vault` are."""
+    words = [word for word in folded(layers) if word]
+    if not words:
+        return pl.lit(False)
+    word = f"({'|'.join(words)})s?"
+    pattern = rf"^([a-z]\d*_)?(({_FILLER})_?)*{word}(_?({word}|({_FILLER})s?))*$"
+    if affixes := "|".join(affix for affix in _AFFIXES if affix in words):
+        pattern += rf"|^(\d+_)?({affixes})_|_({affixes})$"
+    return fold(name).str.contains(pattern)
+
+
+def is_layer(name: pl.Expr, layers: Iterable[str]) -> pl.Expr:
+    """Whether a name is a layer, a version, or set aside by a leading underscore."""
+    return spells(name, layers) | fold(name).str.contains(_BLANK) | name.str.starts_with("_")
+
+
+def is_utility(package: pl.Expr) -> pl.Expr:
+    """Whether a package's name marks it as tooling, such as Elementary."""
+    return fold(package).str.contains(_UTILITY_PACKAGE)
+
+
+def label_for(domain: str) -> str:
+    """`electronic_monitoring` reads "Electronic monitoring"; capitals that are there stay."""
+    words = re.sub(r"[_\s]+|(?<=[a-z])-(?=[a-z])", " ", domain).strip()
+    return words.capitalize() if words.islower() else words
+
+
+def near_duplicates(names: list[str]) -> list[tuple[str, str]]:
+    """Pairs that differ by case, separators, a plural or, if long, one slip of the keyboard."""
+    sharing = defaultdict(set)
+    for name, key in zip(names, folded(names), strict=True):
+        stem = re.sub("s$", "", re.sub("ies$", "y", key.replace("_", "")))
+        sharing[stem].add(name)
+        # Names one edit apart meet once a letter is dropped, so no pair has to be compared.
+        for position, letter in enumerate(stem):
+            if len(stem) >= 6 and position and letter.isalpha():
+                sharing[stem[:position] + stem[position + 1 :]].add(name)
+    return sorted({pair for alike in sharing.values() for pair in combinations(sorted(alike), 2)})
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    """The first few names, for a sentence."""
+    names = list(names)
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -1,0 +1,194 @@
+"""Which strategies to trust, in what order, and why."""
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import polars as pl
+
+from toolkit.display import count, share
+from toolkit.domains import layout
+from toolkit.domains.answers import BY_FOLDER, DECLARED, Answers
+from toolkit.domains.names import listed
+
+# A guess must speak for this share of the finished models, unless a trusted strategy confirms it.
+MIN_COVERAGE = 1 / 3
+# Fewer models or edges than this show no pattern.
+MIN_EVIDENCE = 5
+_TEAM = r"(^|_)(team|squad|pod|eng|engineers|engineering|analysts)(_|$)"
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """The `precedence`, the reason for taking or leaving each strategy, and `lineage`'s claims."""
+
+    precedence: tuple[str, ...]
+    reasons: dict[str, str]
+    lineage: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    claims: pl.DataFrame
+    usable: pl.DataFrame
+    keys: pl.Series
+    coverage: float
+
+
+def recommend(answers: Answers) -> Recommendation:
+    """Take declared domains first, then each guess that is sound and fits those already taken."""
+    candidates = [_candidate(answers, name) for name in answers.names if name != "lineage"]
+    taken: list[_Candidate] = []
+    reasons = {}
+    keys = answers.spread(answers.claims.clear(), "key")
+    for candidate in sorted(candidates, key=_rank):
+        confirmed = int((candidate.keys == keys).sum())
+        objection = _unsound(answers, candidate, confirmed) or _misfit(candidate, taken, keys)
+        reasons[candidate.name] = objection or _merit(candidate, keys)
+        if not objection:
+            taken.append(candidate)
+            keys = keys.fill_null(candidate.keys)
+    if keys.drop_nulls().n_unique() < 2:
+        reasons |= {each.name: _constant(each) for each in taken}
+        taken = []
+    backing = pl.concat(each.usable for each in taken or candidates).filter("sole")
+    lineage = answers.lineage_claims(answers.spread(backing, "key"), backing)
+    precedence = tuple(each.name for each in taken)
+    if taken and _coverage(answers, keys) >= MIN_COVERAGE:
+        precedence += ("lineage",)
+        added = count(keys.gather(lineage["node"]).null_count(), "more table")
+        reasons["lineage"] = f"places {added} by what they feed"
+    else:
+        reasons["lineage"] = "too few models have a domain to pass upstream"
+    return Recommendation(precedence, reasons, lineage)
+
+
+def advice(answers: Answers) -> str:
+    """How to give a project without a signal one, naming what it has that might serve."""
+    lines = [
+        "To add a signal, set `+meta: {domain: finance}` on a folder in dbt_project.yml, tag "
+        "models `domain:finance`, or put them in dbt groups."
+    ]
+    models = answers.nodes.filter("model", "own")
+    values: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for text, number in models["meta"].value_counts().rows():
+        for key, value in json.loads(text).items():
+            if isinstance(value, str):
+                values[key][value] += number
+    keys = [k for k, seen in values.items() if 2 <= len(seen) <= seen.total() / 2]
+    tags = models["tags"].explode(empty_as_null=False).unique().to_list()
+    skipped = layout.folder_rows(models, answers.settings.layers).filter("layer")["folder"]
+    for found, line in (
+        (keys, "If a meta key ({}) names the subject, pass it as meta_key=."),
+        (tags, "If some tags ({}) are subjects, list them in known_domains=."),
+        (set(skipped), "If a folder taken for a layer ({}) is a subject, leave it out of layers=."),
+    ):
+        if found:
+            lines.append(line.format(listed(sorted(found), 6)))
+    return "\n".join(lines)
+
+
+def _candidate(answers: Answers, name: str) -> _Candidate:
+    claims = answers.claims.filter(strategy=name)
+    usable = claims.filter(pl.col("flaw").is_null())
+    keys = answers.spread(usable.filter("sole"), "key")
+    return _Candidate(name, claims, usable, keys, _coverage(answers, keys, name == "package"))
+
+
+def _coverage(answers: Answers, keys: pl.Series, installed: bool = False) -> float:
+    """The share of finished models that have a key; of all models, if none is finished."""
+    models = answers.nodes.select("model", "feeder", "own", "utility", key=keys)
+    models = models.filter("model", ~pl.col("utility") if installed else "own")
+    counted = models.filter(~pl.col("feeder") | pl.col("feeder").all())
+    return counted["key"].count() / max(counted.height, 1)
+
+
+def _rank(candidate: _Candidate) -> int:
+    """Groups are as often teams as subjects, so those that are sparse or sound like teams wait."""
+    if candidate.name != "group":
+        return 0
+    teams = candidate.usable["key"].str.contains(_TEAM)
+    return int(candidate.coverage < 0.5 or teams.sum() * 2 >= teams.len())
+
+
+def _unsound(answers: Answers, candidate: _Candidate, confirmed: int) -> str | None:
+    """Why a strategy's answers are not domains, whatever the others say."""
+    if candidate.claims.is_empty():
+        return "gives no answers"
+    if candidate.usable.is_empty():
+        return f"gives only {_flaws(candidate)}"
+    sizes = (
+        candidate.keys.filter(answers.nodes["model"]).drop_nulls().value_counts(sort=True)["count"]
+    )
+    if candidate.name in DECLARED:
+        # One name on a few models is an exception worth keeping; on nearly all, a default.
+        return _constant(candidate) if sizes.len() == 1 and candidate.coverage > 0.9 else None
+    if confirmed * 2 > candidate.keys.count() and (sizes.len() > 1 or candidate.coverage < 0.9):
+        return None
+    if sizes.len() < 2 or (
+        candidate.name != "group" and sizes[0] >= MIN_EVIDENCE and sizes[1] == 1
+    ):
+        return _constant(candidate)
+    if candidate.name != "group" and candidate.coverage < MIN_COVERAGE:
+        return f"names a subject for only {share(candidate.coverage, 1)} of the finished models"
+    if candidate.name != "group" and _are_stages(answers, candidate.keys):
+        return f"{_names(candidate)} follow one another like layers; add them to layers="
+    return None
+
+
+def _are_stages(answers: Answers, keys: pl.Series) -> bool:
+    """Layers by any name: data enters at one, flows one way, and mostly crosses between them."""
+    keys = keys.set(~answers.nodes["model"], None)
+    flow = layout.flows(answers.edges, keys)
+    crossing = flow.filter(pl.col("upstream") != pl.col("downstream"))
+    pairs = set(crossing.select("upstream", "downstream").rows())
+    if crossing["edges"].sum() < max(MIN_EVIDENCE, layout.inside(flow)):
+        return False
+    fed = answers.edges.filter(keys.gather(answers.edges["parent"]).is_not_null())["child"]
+    entries = keys.filter(~answers.nodes["node"].is_in(fed.implode())).drop_nulls()
+    one_entrance = entries.value_counts(sort=True)["count"].head(1).sum() >= 0.9 * entries.len()
+    return one_entrance and not any((after, before) in pairs for before, after in pairs)
+
+
+def _misfit(candidate: _Candidate, taken: list[_Candidate], keys: pl.Series) -> str | None:
+    """Why a sound strategy should not join those taken, whose answers so far are `keys`."""
+    if not taken:
+        return None
+    for other in taken:
+        if {other.name, candidate.name} == set(BY_FOLDER) and other.keys.equals(candidate.keys):
+            return f"repeats {other.name}"
+    confirmed, contradicted = (candidate.keys == keys).sum(), (candidate.keys != keys).sum()
+    ours, theirs = set(candidate.keys.unique().drop_nulls()), set(keys.unique().drop_nulls())
+    at_odds = contradicted > confirmed and contradicted >= max(2, candidate.keys.count() / 4)
+    foreign = candidate.name not in DECLARED and not ours & theirs
+    if (at_odds and not theirs <= ours) or (foreign and any(t.coverage >= 0.5 for t in taken)):
+        return f"divides the project another way ({_names(candidate)})"
+    return None
+
+
+def _merit(candidate: _Candidate, keys: pl.Series) -> str:
+    tables = count(candidate.usable["node"].n_unique(), "table")
+    reason = f"names {count(candidate.usable['key'].n_unique(), 'domain')} on {tables}"
+    if (agrees := (candidate.keys == keys).drop_nulls()).len():
+        reason += f", agreeing with those before it on {share(agrees.sum(), agrees.len())}"
+    flawed = candidate.claims["flaw"].count()
+    return f"{reason}; skips {_flaws(candidate)}" if flawed else reason
+
+
+def _constant(candidate: _Candidate) -> str:
+    return f"gives little or nothing but one name ({_names(candidate, 1)})"
+
+
+def _names(candidate: _Candidate, most: int = 4) -> str:
+    sizes = (
+        candidate.usable.group_by("answer").len().sort("len", "answer", descending=[True, False])
+    )
+    return listed(sizes["answer"], most)
+
+
+def _flaws(candidate: _Candidate) -> str:
+    flawed = (
+        candidate.claims.drop_nulls("flaw").group_by("flaw").agg(pl.col("answer").unique().sort())
+    )
+    return " or ".join(f"{flaw} ({listed(names, 3)})" for flaw, names in sorted(flawed.rows()))

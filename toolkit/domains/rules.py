@@ -1,0 +1,111 @@
+"""The rules of a choice, and how they turn answers into domains."""
+
+from typing import Literal
+
+import msgspec
+import polars as pl
+
+from toolkit.domains import layout
+from toolkit.domains.answers import Answers, Settings
+from toolkit.domains.names import fold, folded
+from toolkit.domains.recommend import recommend
+from toolkit.errors import ToolkitError, suggest
+
+
+class Rules(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What a saved choice holds. `Comparison.choose` explains the fields."""
+
+    projects: tuple[str, ...]
+    precedence: tuple[str, ...]
+    screen: bool = False
+    vote: bool = False
+    rename: dict[str, str | None] = {}
+    overrides: dict[str, str | None] = {}
+    subdomains: bool = False
+    steward: str | None = None
+    publish_as: Literal["domains", "tags"] = "domains"
+    containers: bool = False
+    settings: Settings | None = None
+
+
+def considered(answers: Answers, rules: Rules) -> pl.DataFrame:
+    """The claims of the chosen strategies, best first, renamed, with overrides in their place."""
+    for name in rules.precedence:
+        if name not in answers.names:
+            raise ToolkitError(
+                f"There is no strategy {name!r}. {suggest(name, answers.names)} "
+                "Pass one of your own in strategies=."
+            )
+    claims = answers.claims
+    if rules.precedence == ("lineage",):
+        claims = recommend(answers).lineage
+    claims = claims.filter(pl.col("strategy").is_in(rules.precedence))
+    if rules.screen:
+        claims = claims.filter(pl.col("flaw").is_null())
+    overrides = overridden(answers, rules)
+    claims = _renamed(
+        _ranked(claims.join(overrides, "node", how="anti", maintain_order="left"), rules), rules
+    )
+    claims = pl.concat([claims, overrides.drop_nulls("answer")], how="diagonal")
+    if "lineage" in rules.precedence[: None if len(rules.precedence) > 1 else 0]:
+        keys = answers.spread(winners(claims, rules), "key")
+        inherited = answers.lineage_claims(keys, claims).join(overrides, "node", how="anti")
+        claims = _ranked(pl.concat([claims, inherited], how="diagonal"), rules)
+    # Spellings of one name become the one that most tables use.
+    usage = claims.group_by("key", "answer").len().sort("len", "answer", descending=True)
+    spelling = usage.unique("key", keep="first").drop("len")
+    return claims.drop("answer").join(spelling, "key", maintain_order="left")
+
+
+def winners(claims: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+    """One claim for each node. A strategy that gives it several domains decides nothing."""
+    if rules.vote:
+        votes = pl.len().over("node", "key")
+        claims = claims.filter(votes == votes.max().over("node"))
+    alone = pl.struct("node", "strategy").is_unique()
+    return claims.filter(alone).unique("node", keep="first").sort("node")
+
+
+def overridden(answers: Answers, rules: Rules) -> pl.DataFrame:
+    """A claim for each node that an override names, by unique id or else by name."""
+    given = pl.DataFrame(
+        list(rules.overrides.items()), {"target": str, "answer": str}, orient="row"
+    )
+    nodes = answers.nodes.select("node", "unique_id", "name", "resource_type")
+    # A source often shares its name with the model that cleans it, which is the one meant.
+    source = pl.col("resource_type") == "source"
+    named = nodes.join(given, left_on="name", right_on="target").filter(
+        ~source | source.all().over("name")
+    )
+    rows = pl.concat([nodes.join(given, left_on="unique_id", right_on="target"), named])
+    return rows.unique("node", keep="first").select(
+        "node", "answer", key=fold(pl.col("answer")), strategy=pl.lit("override")
+    )
+
+
+def with_subdomains(answers: Answers, chosen: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+    """Move each table into `domain/folder`, for the first real folder below its domain's own."""
+    rows = layout.folder_rows(answers.nodes, answers.settings.layers).filter(~pl.col("layer"))
+    folder = pl.col("folder")
+    rows = rows.with_columns(answer=folder.shift().over("node"), strategy=pl.lit("folder"))
+    rows = _renamed(rows.with_columns(key=fold(pl.col("answer"))), rules)
+    below = rows.select("node", "key", folder=fold(folder))
+    found = chosen.join(below, ["node", "key"], how="left", maintain_order="left")
+    return found.with_columns(
+        parent=pl.when(folder.is_not_null()).then("answer"),
+        answer=pl.concat_str("answer", folder, separator="/", ignore_nulls=True),
+    )
+
+
+def _ranked(claims: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+    order = pl.Enum(["override", *dict.fromkeys(rules.precedence)])
+    return claims.sort(pl.col("strategy").cast(order), maintain_order=True)
+
+
+def _renamed(claims: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+    if not rules.rename:
+        return claims
+    new = dict(zip(folded(rules.rename), rules.rename.values(), strict=True))
+    answer = pl.col("key").replace_strict(new, default=pl.col("answer"), return_dtype=pl.String)
+    renamed = claims.with_columns(answer=answer, key=fold(answer)).drop_nulls("answer")
+    return renamed.unique(["node", "strategy", "key"], keep="first", maintain_order=True)

@@ -1,0 +1,159 @@
+"""Labels, descriptions, owners and parents: from a steward's file, dbt groups, or the name."""
+
+import csv
+import io
+import re
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from toolkit.dbt import Project
+from toolkit.domains.names import folded, label_for
+from toolkit.errors import ToolkitError
+from toolkit.files import convert, read_text, read_yaml
+
+_WHAT = "steward file"
+_SYNONYMS = {"owner": "owners", "parent_domain": "parent", "display_name": "label"}
+
+
+class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a steward says of one domain, in every dbt project or in the one named."""
+
+    domain: str
+    label: str | None = None
+    description: str | None = None
+    parent: str | None = None
+    owners: list[str] = []
+    project: str | None = None
+
+
+def read_steward(path: Path, project: Project) -> dict[str, Entry]:
+    """The entries of a CSV or YAML file that apply to the project, by folded domain."""
+    records = (
+        _yaml_records(path) if path.suffix.lower() in (".yml", ".yaml") else _csv_records(path)
+    )
+    entries = [convert(_tidy(record), Entry, f"{place} of {path}") for place, record in records]
+    ours = {None, *(part.name.casefold() for part in project.parts)}
+    entries = [entry for entry in entries if (entry.project and entry.project.casefold()) in ours]
+    found: dict[str, Entry] = {}
+    for key, entry in zip(folded(entry.domain for entry in entries), entries, strict=True):
+        if found.setdefault(key, entry) != entry:
+            raise ToolkitError(f"{path} defines {entry.domain!r} twice. Keep one of the entries.")
+    return found
+
+
+def define(
+    domains: dict[str, str | None], entries: dict[str, Entry], groups: pl.DataFrame
+) -> pl.DataFrame:
+    """A row for each domain and each of its ancestors, parents first.
+
+    `domains` maps each domain to its parent, which only a subdomain has so far.
+    """
+    names = [*domains, *filter(None, domains.values())]
+    for entry in entries.values():
+        names += filter(None, (entry.domain, entry.label, entry.parent))
+    key_of = dict(zip(names, folded(names), strict=True))
+    # A steward may name a parent by its label, and spells it as they please.
+    spelling = {key_of[e.label]: key for key, e in entries.items() if e.label and e.label in key_of}
+    spelt = {key_of[name]: name for name in reversed(names)}
+    by_group = dict(zip(folded(groups["name"]), groups.rows(named=True), strict=True))
+    rows: dict[str, tuple[Any, ...]] = {}
+    waiting = sorted(domains, reverse=True)
+    while waiting:
+        domain = waiting.pop()
+        entry, group = entries.get(key_of[domain], Entry(domain)), by_group.get(key_of[domain], {})
+        parent = domains.get(domain)
+        label = entry.label or label_for(domain.removeprefix(f"{parent}/"))
+        if entry.parent:
+            key = key_of[entry.parent]
+            parent = spelt[key if key in entries else spelling.get(key, key)]
+        owners = entry.owners or group.get("owner_emails") or []
+        rows[domain] = (
+            domain,
+            label,
+            entry.description or group.get("description"),
+            parent,
+            owners,
+        )
+        if parent and parent not in rows:
+            waiting.append(parent)
+    try:
+        sorter = TopologicalSorter({domain: filter(None, [row[3]]) for domain, row in rows.items()})
+        ordered = [rows[domain] for domain in sorter.static_order()]
+    except CycleError as error:
+        raise ToolkitError(
+            f"The {_WHAT} makes a domain its own parent: {' > '.join(error.args[1])}. "
+            "Clear one of those parents."
+        ) from None
+    texts = dict.fromkeys(["domain", "label", "description", "parent"], pl.String)
+    frame = pl.DataFrame(ordered, schema={**texts, "owners": pl.List(str)}, orient="row")
+    twins = frame.filter(pl.struct("parent", pl.col("label").str.to_lowercase()).is_duplicated())
+    if twins.height:
+        raise ToolkitError(
+            f"The domains {' and '.join(twins['domain'])} share a label, so DataHub would see one. "
+            f"Merge them with rename=, or label them apart in the {_WHAT}."
+        )
+    return frame
+
+
+def _heading(text: object) -> str:
+    heading = re.sub(r"[\s_-]+", "_", str(text).strip().lower())
+    return _SYNONYMS.get(heading, heading)
+
+
+def _tidy(record: dict[Any, Any]) -> dict[str, Any]:
+    tidy = {_heading(k): v.strip() if isinstance(v, str) else v for k, v in record.items()}
+    if isinstance(owners := tidy.get("owners"), str):
+        tidy["owners"] = [name.strip() for name in re.split(r"[;,|\n]", owners) if name.strip()]
+    return {name: value for name, value in tidy.items() if value not in (None, "")}
+
+
+def _yaml_records(path: Path) -> list[tuple[str, dict[Any, Any]]]:
+    content = read_yaml(path, _WHAT)
+    if isinstance(content, dict) and content.keys() == {"domains"}:
+        content = content["domains"]
+    if isinstance(content, dict):
+        content = [
+            {"domain": domain} | (fields if isinstance(fields, dict) else {"label": fields})
+            for domain, fields in content.items()
+        ]
+    records = convert(content, list[dict[Any, Any]], f"The {_WHAT} {path}")
+    return [(f"Entry {number}", record) for number, record in enumerate(records, start=1)]
+
+
+def _csv_records(path: Path) -> list[tuple[str, dict[Any, Any]]]:
+    text = read_text(path, _WHAT)
+    # The header is the first line with a `domain` cell beside another; titles may come before it.
+    cell = r""" *"?domain"? *"""
+    header = re.search(
+        rf"(?im)^{cell}([,;\t|])(?![,;\t| ]*\r?$)|^.*([,;\t|]){cell}(?:\2|\r?$)", text
+    )
+    if header is None:
+        raise ToolkitError(
+            f"The {_WHAT} {path} has no header with a `domain` column. Save it as CSV that starts "
+            "with: domain,label,description,owners,parent"
+        )
+    skipped = text.count("\n", 0, header.start())
+    body = io.StringIO(text[header.start() :], newline=None)
+    reader = csv.reader(body, delimiter=header[1] or header[2], skipinitialspace=True, strict=True)
+    records = []
+    try:
+        headings = [_heading(cell) for cell in next(reader)]
+        for row in reader:
+            if any(cell.strip() for cell in row[len(headings) :]):
+                raise csv.Error("it has more cells than the header")
+            # A steward's sheet may have columns of its own, such as notes.
+            record = {
+                h: c for h, c in zip(headings, row, strict=False) if h in Entry.__struct_fields__
+            }
+            if any(cell.strip() for cell in record.values()):
+                records.append((f"Line {skipped + reader.line_num}", record))
+    except csv.Error as error:
+        raise ToolkitError(
+            f"Cannot read line {skipped + reader.line_num} of the {_WHAT} {path}: {error}. "
+            "Put double quotes around each cell that holds the separator."
+        ) from None
+    return records

@@ -1,0 +1,100 @@
+"""The ways to infer a domain.
+
+A strategy is a function of `project.nodes` that gives a value for each row: a domain, a list of
+domains, or null.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from toolkit.domains import layout
+from toolkit.domains.names import LAYERS, fold, folded
+
+Strategy: TypeAlias = Callable[[pl.DataFrame], pl.Series | pl.Expr | Sequence[Any]]
+
+LOCATION_KEYS = ("domain", "domain_name")
+_JSON_TEXTS = r'^\[("([^"\\]|\\.)*",?)*\]$'
+
+
+def fqn(nodes: pl.DataFrame) -> pl.Series:
+    """The second item of `fqn`, when it is a folder."""
+    return nodes.select(layout.folders().list.first()).to_series()
+
+
+def external_location(nodes: pl.DataFrame, *, keys: Sequence[str] = LOCATION_KEYS) -> pl.Series:
+    """The value of a hive-style segment, such as `domain=prison`, in the table's location."""
+    segment = rf"""(?i)(?:^|[/\\'"])(?:{"|".join(map(re.escape, keys))})=([^/\\'"]+)"""
+    found = nodes["location"].str.extract(segment)
+    # A wildcard or a template stands for many domains.
+    return found.set(found.str.contains(r"[*{$]"), None)
+
+
+def tag(nodes: pl.DataFrame, *, known: Sequence[str] = ()) -> pl.Series:
+    """Tags such as `domain:finance`, `domain=finance` or `domain_finance`, and `known` ones."""
+    each = pl.element()
+    found = each.str.extract(r"(?i)^\s*domain(?:\s*[:=]|_)(.+)$")
+    if known:
+        found = pl.coalesce(found, pl.when(fold(each).is_in(folded(known))).then(each))
+    return nodes["tags"].list.eval(found)
+
+
+def meta(nodes: pl.DataFrame, *, key: str = "domain") -> pl.Series:
+    """The `meta` entry at `key` (dots nest), or else DataHub's or OpenMetadata's."""
+
+    def at(*path: str) -> pl.Expr:
+        # Parsing is the slow part, so only the texts that could hold the key get that far.
+        likely = pl.col("meta").str.contains(json.dumps(path[0], ensure_ascii=False), literal=True)
+        steps = "".join(f"[{json.dumps(step, ensure_ascii=False)}]" for step in path)
+        return pl.when(likely).then("meta").str.json_path_match(f"${steps}").replace("", None)
+
+    paths = [(key,), tuple(key.split(".")), ("datahub", "domain"), ("openmetadata", "domain")]
+    value = pl.col("value")
+    several = pl.when(value.str.contains(_JSON_TEXTS)).then(value).str.json_decode(pl.List(str))
+    single = pl.when(~value.str.contains(r"^[\[{]|^(true|false)$")).then(value)
+    values = nodes.select(value=pl.coalesce(at(*path) for path in dict.fromkeys(paths)))
+    found = values.select(pl.coalesce(several, pl.concat_list(single))).to_series()
+    return found.list.eval(pl.element().str.strip_prefix("urn:li:domain:"))
+
+
+def group(nodes: pl.DataFrame) -> pl.Series:
+    """The dbt group."""
+    return nodes["group"]
+
+
+def package(nodes: pl.DataFrame) -> pl.Series:
+    """The dbt package."""
+    return nodes["package"]
+
+
+def folder(nodes: pl.DataFrame, *, layers: Sequence[str] = LAYERS) -> pl.Series:
+    """The first folder that is not a layer."""
+    rows = layout.folder_rows(nodes, layers).filter(~pl.col("layer")).unique("node", keep="first")
+    return nodes["name"].clear(nodes.height).scatter(rows["node"], rows["folder"])
+
+
+def lineage(edges: pl.DataFrame, domains: pl.Series, feeders: pl.Series) -> pl.Series:
+    """For each feeder, the one domain that it feeds, directly or through nodes that have none.
+
+    This strategy alone builds on the others: `domains` holds what they gave each node.
+    """
+    own = domains.to_list()
+    parents = defaultdict(list)
+    for parent, child in edges.filter((feeders | domains.is_null()).gather(edges["parent"])).rows():
+        parents[child].append(parent)
+    # Two domains already make a node ambiguous, so it is visited at most twice.
+    fed: defaultdict[int, set[str]] = defaultdict(set)
+    waiting = [(child, own[child]) for child in parents if own[child] is not None]
+    while waiting:
+        child, domain = waiting.pop()
+        for parent in parents.get(child, ()):
+            if len(fed[parent]) < 2 and domain not in fed[parent]:
+                fed[parent].add(domain)
+                if own[parent] is None:
+                    waiting.append((parent, domain))
+    sole = {node: found.pop() for node, found in fed.items() if len(found) == 1}
+    return pl.Series([sole.get(node) for node in range(len(own))], dtype=str).set(~feeders, None)
