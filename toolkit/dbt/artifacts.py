@@ -16,7 +16,7 @@ from toolkit.dbt import schema
 from toolkit.errors import ToolkitError, import_extra
 from toolkit.files import MEGABYTE, StrPath, open_binary, too_large
 
-Decoded = TypeVar("Decoded")
+Decoded = TypeVar("Decoded", bound=schema.Artifact)
 
 MAX_ARTIFACT_BYTES = 1024 * MEGABYTE
 _COMMANDS = {"manifest": "dbt compile", "catalog": "dbt docs generate"}
@@ -55,21 +55,13 @@ class Artifacts:
         beside, named = re.subn(r"manifest([^/\\]*?)(\.gz)?$", r"catalog\1", manifest)
         return cls(manifest, first([beside, f"{beside}.gz"] if named else []), aws_connection)
 
-    def read_manifest(self) -> tuple[schema.Manifest, dict[str, schema.Node]]:
-        """The manifest, and its models, seeds, snapshots and sources by unique id."""
-        manifest = self._decode(self.read(self.manifest, "manifest"), schema.Manifest)
-        nodes = {
-            unique_id: self._decode(raw, schema.Node, f" in {unique_id}")
-            for unique_id, raw in (manifest.nodes | manifest.sources).items()
-            if unique_id.startswith(("model.", "seed.", "snapshot.", "source."))
-        }
-        # The raw nodes are views that would keep the whole file in memory.
-        return msgspec.structs.replace(manifest, nodes={}, sources={}), nodes
+    def read_manifest(self) -> schema.Manifest:
+        return self._decode(self.manifest, "manifest", schema.Manifest)
 
     def read_catalog(self) -> dict[str, schema.CatalogTable]:
         if self.catalog is None:
             return {}
-        catalog = self._decode(self.read(self.catalog, "catalog"), schema.Catalog)
+        catalog = self._decode(self.catalog, "catalog", schema.Catalog)
         return catalog.nodes | catalog.sources
 
     def read(self, location: str, kind: str) -> memoryview:
@@ -90,25 +82,24 @@ class Artifacts:
         skip = len(codecs.BOM_UTF8) if content.startswith(codecs.BOM_UTF8) else 0
         return memoryview(content)[skip:]
 
-    def _decode(self, content: Any, shape: type[Decoded], where: str = "") -> Decoded:
-        kind = "catalog" if shape is schema.Catalog else "manifest"
-        subject = f"The dbt {kind} {self.catalog if kind == 'catalog' else self.manifest}"
-        remedy = f"Use the {kind}.json that `{_COMMANDS[kind]}` writes to target/."
+    def _decode(self, location: str, kind: str, shape: type[Decoded]) -> Decoded:
         try:
-            decoded = msgspec.json.decode(content, type=shape)
+            decoded = msgspec.json.decode(self.read(location, kind), type=shape)
         except msgspec.ValidationError as error:
-            raise ToolkitError(f"{subject} is not a {kind}: {error}{where}. {remedy}") from None
+            problem = f"is some other file ({error})"
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise ToolkitError(
-                f"{subject} is cut off, or is not JSON in UTF-8: {error}. {remedy}"
-            ) from None
+            problem = f"is cut off, or is not JSON in UTF-8 ({error})"
         except RecursionError:
-            raise ToolkitError(f"{subject} is nested too deeply to read. {remedy}") from None
-        if isinstance(decoded, schema.Artifact):
+            problem = "is nested too deeply to read"
+        else:
             found = re.search(r"/dbt/([\w-]+)/v\d", decoded.metadata.dbt_schema_version)
-            if found and found[1] != kind:
-                raise ToolkitError(f"{subject} is a {found[1]} file, not a {kind}. {remedy}")
-        return decoded
+            if not found or found[1] == kind:
+                return decoded
+            problem = f"is a {found[1]} file"
+        raise ToolkitError(
+            f"The dbt {kind} {location} {problem}. "
+            f"Use the {kind}.json that `{_COMMANDS[kind]}` writes to target/."
+        )
 
 
 def _absolute(path: StrPath) -> str:

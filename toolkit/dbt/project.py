@@ -1,8 +1,10 @@
 """`load_dbt` and its result."""
 
+import gc
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -125,13 +127,27 @@ def load_dbt(
         raise ToolkitError("One catalog cannot serve several manifests. Put each beside its own.")
     options = UrnOptions.parse(urn_options)
     found = [Artifacts.find(location, catalog, aws_connection) for location in paths]
-    return _merge([_load(each, options, filters, instance_per_project) for each in found])
+    with _collector_paused():
+        return _merge([_load(each, options, filters, instance_per_project) for each in found])
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Decoding makes millions of objects and no cycles; looking for them takes a third of it."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def _load(
     artifacts: Artifacts, options: UrnOptions, filters: dict[str, Any], own_instance: bool
 ) -> Project:
-    manifest, nodes = artifacts.read_manifest()
+    manifest = artifacts.read_manifest()
+    nodes = manifest.tables()
     name = _project_name(manifest.metadata, nodes)
     adapter = manifest.metadata.adapter_type or options.target_platform
     if adapter is None:

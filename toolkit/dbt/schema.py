@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from msgspec import Raw, Struct, field
+from msgspec import Struct, field
 
 
 class Column(Struct, gc=False):
-    name: str | None = None
     description: str | None = None
     data_type: str | None = None
 
@@ -26,7 +25,7 @@ class External(Struct, gc=False):
 
 
 class DependsOn(Struct, gc=False):
-    nodes: list[str] | None = None
+    nodes: tuple[str, ...] | None = None
 
 
 class Config(Struct, gc=False):
@@ -43,8 +42,8 @@ class Node(Struct, gc=False):
     resource_type: str
     name: str
     package_name: str | None = None
-    fqn: list[str] = []
-    tags: list[str] | None = None
+    fqn: tuple[str, ...] = ()
+    tags: tuple[str, ...] | None = None
     original_file_path: str | None = None
     database: str | None = None
     schema: str | None = None
@@ -92,16 +91,19 @@ class Artifact(Struct):
 
 
 class Manifest(Artifact):
-    # Most nodes are tests, which are never decoded.
-    nodes: dict[str, Raw]
-    sources: dict[str, Raw]
+    nodes: dict[str, Node]
+    sources: dict[str, Node]
     groups: dict[str, Group] | None = None
+
+    def tables(self) -> dict[str, Node]:
+        """The models, seeds, snapshots and sources, by unique id."""
+        kinds = ("model", "seed", "snapshot")
+        return {key: n for key, n in self.nodes.items() if n.resource_type in kinds} | self.sources
 
 
 class CatalogColumn(Struct, gc=False):
     name: str
     type: str | None = None
-    index: float = 0
     comment: str | None = None
 
 

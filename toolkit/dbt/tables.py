@@ -1,6 +1,7 @@
 """Turns one manifest's nodes into frames, naming things as DataHub's dbt source does."""
 
-from datetime import timedelta
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -10,7 +11,6 @@ from toolkit.dbt import schema
 from toolkit.dbt.options import UrnOptions
 from toolkit.urns import dataset_urn
 
-_TEXTS = pl.List(pl.String)
 _SEPARATOR = "\x1f"
 _MINUTES = {"minute": 1, "hour": 60, "day": 1440}
 
@@ -19,39 +19,50 @@ def node_frame(
     nodes: dict[str, schema.Node], project: str, adapter: str, options: UrnOptions
 ) -> pl.DataFrame:
     """A row for each node."""
-    each = nodes.values()
-    metas = [(n.source_meta or {}) | (n.config.meta or {}) | (n.meta or {}) for n in each]
-    freshness = [n.freshness or schema.Freshness() for n in each]
-    texts: dict[str, list[Any]] = {
-        "unique_id": list(nodes),
-        "resource_type": [n.resource_type for n in each],
-        "name": [n.name for n in each],
-        "package": [n.package_name for n in each],
-        "project": [project] * len(nodes),
-        "fqn": [_SEPARATOR.join(n.fqn) for n in each],
-        "tags": [_SEPARATOR.join(n.tags or ()) for n in each],
-        "meta": [msgspec.json.encode(meta).decode() if meta else "{}" for meta in metas],
-        "group": [n.group or n.config.group for n in each],
-        "path": [(n.original_file_path or "").replace("\\", "/") or None for n in each],
-        "version": [None if n.version is None else str(n.version) for n in each],
-        "description": [n.description or None for n in each],
-        "materialized": [n.config.materialized for n in each],
-        "location": list(map(_location, each, metas)),
-        "database": [n.database for n in each],
-        "schema": [n.schema for n in each],
-        "identifier": [n.alias or n.identifier or n.name for n in each],
-        "relation_name": [n.relation_name for n in each],
-        "depends_on": [_SEPARATOR.join(n.depends_on.nodes or ()) for n in each],
-        "adapter": [adapter] * len(nodes),
-        "language": [n.language or "sql" for n in each],
-        "sql": [n.compiled_code or n.compiled_sql for n in each],
-        "loaded_at_field": [n.loaded_at_field for n in each],
-    }
-    frame = pl.DataFrame(texts, schema=dict.fromkeys(texts, pl.String)).with_columns(
+    each = list(nodes.values())
+    metas = [_meta(n) for n in each]
+
+    def text(*fields: str) -> pl.Expr:
+        """The first of these fields that holds some text."""
+        return pl.coalesce(_unless_empty(pl.lit(_field(each, name))) for name in fields)
+
+    def texts(name: str) -> pl.Expr:
         # Splitting joined text is many times quicker than converting lists of Python lists.
-        pl.col("fqn", "tags", "depends_on").str.split(_SEPARATOR).list.filter(pl.element() != ""),
-        warn_after=pl.Series([_span(f.warn_after) for f in freshness], dtype=pl.Duration),
-        error_after=pl.Series([_span(f.error_after) for f in freshness], dtype=pl.Duration),
+        joined = [_SEPARATOR.join(items) if items else "" for items in map(attrgetter(name), each)]
+        split = pl.lit(pl.Series(joined, dtype=pl.String)).str.split(_SEPARATOR)
+        return split.list.filter(pl.element() != "")
+
+    def limit(name: str) -> pl.Series:
+        minutes = [n.freshness and _minutes(getattr(n.freshness, name)) for n in each]
+        return (pl.Series(minutes, dtype=pl.Float64) * 60e6).cast(pl.Duration("us"))
+
+    frame = pl.DataFrame({"unique_id": list(nodes)}, schema={"unique_id": pl.String}).with_columns(
+        resource_type=text("resource_type"),
+        name=text("name"),
+        package=text("package_name"),
+        project=pl.lit(project),
+        fqn=texts("fqn"),
+        tags=texts("tags"),
+        meta=pl.Series([meta and msgspec.json.encode(meta) for meta in metas], dtype=pl.Binary)
+        .cast(pl.String)
+        .fill_null("{}"),
+        group=text("group", "config.group"),
+        path=text("original_file_path").str.replace_all("\\", "/", literal=True),
+        version=pl.Series([n.version for n in each], dtype=pl.String, strict=False),
+        description=text("description"),
+        materialized=text("config.materialized"),
+        location=pl.Series(list(map(_location, each, metas)), dtype=pl.String),
+        database=text("database"),
+        schema=text("schema"),
+        identifier=text("alias", "identifier", "name"),
+        relation_name=text("relation_name"),
+        depends_on=texts("depends_on.nodes"),
+        adapter=pl.lit(adapter),
+        language=text("language").fill_null("sql"),
+        sql=text("compiled_code", "compiled_sql"),
+        loaded_at_field=text("loaded_at_field"),
+        warn_after=limit("warn_after"),
+        error_after=limit("error_after"),
     )
     return _with_urns(frame, options)
 
@@ -60,25 +71,27 @@ def column_frame(
     nodes: dict[str, schema.Node], catalog: dict[str, schema.CatalogTable], options: UrnOptions
 ) -> pl.DataFrame:
     """A row for each column in the catalog or, for a node not in it, declared in the manifest."""
-    rows: list[tuple[str, str, str | None, str | None, str | None, bool]] = []
-    for unique_id, node in nodes.items():
-        declared = node.columns or {}
-        if (table := catalog.get(unique_id)) is None:
-            rows += [
-                (unique_id, column.name or key, column.data_type, column.description, None, False)
-                for key, column in declared.items()
-            ]
-            continue
-        texts = {key.lower(): column.description for key, column in declared.items()}
-        for key, built in sorted(table.columns.items(), key=lambda item: item[1].index):
-            text = declared[key].description if key in declared else texts.get(key.lower())
-            rows.append((unique_id, built.name, built.type, text, built.comment, True))
-    types = dict.fromkeys(["unique_id", "name", "data_type", "text", "comment"], pl.String)
-    frame = pl.DataFrame(rows, schema={**types, "in_catalog": pl.Boolean}, orient="row")
+    in_manifest = {key: node.columns for key, node in nodes.items() if node.columns}
+    in_catalog = {key: catalog[key].columns for key in nodes if key in catalog}
+    declared = _columns(in_manifest, "description", "data_type").lazy()
+    built = _columns(in_catalog, "name", "type", "comment").lazy()
+    # A warehouse may change the case of a name, so of the matches the exact one comes first.
+    folded = ["unique_id", pl.col("key").str.to_lowercase().alias("folded")]
+    matched = (
+        built.with_row_index()
+        .with_columns(folded)
+        .join(declared.with_columns(folded), on=["unique_id", "folded"], how="left")
+        .sort("index", pl.col("key") != pl.col("key_right"), "key_right")
+        .filter(pl.col("index").is_first_distinct())
+        .with_columns(data_type="type", in_catalog=True)
+    )
+    unbuilt = declared.filter(~pl.col("unique_id").is_in(list(in_catalog))).with_columns(
+        name="key", in_catalog=False
+    )
     name = pl.col("name")
-    written, comment = (pl.when(pl.col(c) != "").then(pl.col(c)) for c in ("text", "comment"))
+    written, comment = (_unless_empty(pl.col(text)) for text in ("description", "comment"))
     both = pl.format("dbt comment: {}\n\ndbt model description: {}", comment, written)
-    return frame.select(
+    columns = pl.concat([matched, unbuilt], how="diagonal").select(
         "unique_id",
         column=name.str.to_lowercase() if options.convert_column_urns_to_lowercase else name,
         name=name,
@@ -86,6 +99,7 @@ def column_frame(
         data_type="data_type",
         in_catalog="in_catalog",
     )
+    return columns.collect()
 
 
 def group_frame(groups: dict[str, schema.Group]) -> pl.DataFrame:
@@ -95,7 +109,7 @@ def group_frame(groups: dict[str, schema.Group]) -> pl.DataFrame:
         emails = [email] if isinstance(email, str) else email
         rows.append((group.name, group.description or None, group.owner.name, emails))
     types = dict.fromkeys(["name", "description", "owner_name"], pl.String)
-    return pl.DataFrame(rows, schema={**types, "owner_emails": _TEXTS}, orient="row")
+    return pl.DataFrame(rows, schema={**types, "owner_emails": pl.List(pl.String)}, orient="row")
 
 
 def _with_urns(nodes: pl.DataFrame, options: UrnOptions) -> pl.DataFrame:
@@ -103,9 +117,9 @@ def _with_urns(nodes: pl.DataFrame, options: UrnOptions) -> pl.DataFrame:
     table = pl.col("identifier")
     if not options.use_identifiers:
         table = pl.when(is_source).then("name").otherwise(table)
-    database = [pl.col("database")] if options.include_database_name else []
-    parts = [pl.when(part != "").then(part) for part in (*database, pl.col("schema"), table)]
-    dotted = pl.concat_str(parts, separator=".", ignore_nulls=True).str.replace_all('"', "")
+    database = ["database"] if options.include_database_name else []
+    joined = pl.concat_str(*database, "schema", table, separator=".", ignore_nulls=True)
+    dotted = pl.lit(nodes.select(joined.str.replace_all('"', "", literal=True)).to_series())
     name = dotted if options.convert_urns_to_lowercase is False else dotted.str.to_lowercase()
 
     def urn(platform: str, instance: str | None) -> pl.Expr:
@@ -126,20 +140,49 @@ def _with_urns(nodes: pl.DataFrame, options: UrnOptions) -> pl.DataFrame:
     )
 
 
-def _location(node: schema.Node, meta: dict[str, Any]) -> str | None:
-    config = node.config
-    candidates = (
-        config.external_location,
-        config.location,
-        config.location_root,
-        config.s3_data_dir,
-        node.external and node.external.location,
-        meta.get("external_location"),  # DuckDB's sources
+def _field(structs: list[Any], name: str) -> pl.Series:
+    return pl.Series(name, list(map(attrgetter(name), structs)), dtype=pl.String)
+
+
+def _unless_empty(text: pl.Expr) -> pl.Expr:
+    return pl.when(text != "").then(text)
+
+
+def _columns(tables: dict[str, dict[str, Any]], *fields: str) -> pl.DataFrame:
+    """The unique id, the key and some fields of each column of each table, in order."""
+    each = tables.values()
+    structs = list(chain.from_iterable(map(dict.values, each)))
+    ids = pl.Series("unique_id", list(tables), dtype=pl.String)
+    repeats = pl.Series(list(map(len, each)), dtype=pl.UInt32)
+    return pl.DataFrame(
+        [
+            pl.select(pl.lit(ids).repeat_by(repeats).explode(empty_as_null=False)).to_series(),
+            pl.Series("key", list(chain.from_iterable(each)), dtype=pl.String),
+            *(_field(structs, name) for name in fields),
+        ]
     )
-    return next((found for found in candidates if found and isinstance(found, str)), None)
 
 
-def _span(limit: schema.Period | None) -> timedelta | None:
+def _meta(node: schema.Node) -> dict[str, Any] | None:
+    if not (node.meta or node.config.meta or node.source_meta):
+        return None
+    return (node.source_meta or {}) | (node.config.meta or {}) | (node.meta or {})
+
+
+def _location(node: schema.Node, meta: dict[str, Any] | None) -> str | None:
+    config = node.config
+    location = (
+        config.external_location
+        or config.location
+        or config.location_root
+        or config.s3_data_dir
+        or (node.external and node.external.location)
+        or (meta and meta.get("external_location"))  # DuckDB's sources
+    )
+    return location if location and isinstance(location, str) else None
+
+
+def _minutes(limit: schema.Period | None) -> float | None:
     if limit is None or limit.count is None or limit.period not in _MINUTES:
         return None
-    return timedelta(minutes=limit.count * _MINUTES[limit.period])
+    return limit.count * _MINUTES[limit.period]
