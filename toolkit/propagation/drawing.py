@@ -1,0 +1,99 @@
+"""The lineage around one column, with a box for each pair of twins."""
+
+from collections import defaultdict
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
+
+from toolkit.display.theme import GREY, INK, RED, canvas, clip
+from toolkit.propagation.engine import doubts
+from toolkit.propagation.network import Array
+from toolkit.propagation.outcomes import REASONS
+from toolkit.propagation.plot import COLOURS
+from toolkit.propagation.reach import Reach
+from toolkit.urns import short_name
+
+MAX_LAYERS, MAX_ROWS = 5, 6
+BOX_WIDTH, BOX_HEIGHT = 0.84, 0.8
+# Of the columns that do not all fit, these are the ones to show first.
+_INTEREST = {"described": 0, "withheld": 1, "filled": 2, "unreached": 3}
+
+
+def draw_lineage(reach: Reach, node: int, finding: str, ax: Axes | None) -> Axes:
+    network = reach.network
+    source, target, flags = (column.to_numpy() for column in network.edges)
+    source, target, node = network.home[source], network.home[target], int(network.home[node])
+    layers, hidden = _layers(reach, node, source, target)
+    place = {
+        member: (x, row - (len(layer) - 1) / 2)
+        for x, layer in layers.items()
+        for row, member in enumerate(layer)
+    }
+    rows = max(map(len, layers.values()))
+    shown = np.isin(source, list(place)) & np.isin(target, list(place)) & (source != target)
+    unsafe = flags[shown] & doubts(reach.options) > 0
+    edges = dict(sorted(zip(zip(source[shown], target[shown], strict=True), unsafe, strict=True)))
+    with canvas(ax, finding, 1.6 + 0.62 * rows) as ax:
+        for (start, end), doubtful in edges.items():
+            (x0, y0), (x1, y1) = place[start], place[end]
+            ends = (x0 + BOX_WIDTH / 2, x1 - BOX_WIDTH / 2 - 0.015)
+            style, colour = ("--", RED) if doubtful else ("-", GREY)
+            ax.plot(
+                ends, (y0, y1), style, c=colour, lw=1.1, marker=">", ms=4, markevery=[1], zorder=0
+            )
+        for member, (x, y) in place.items():
+            _box(ax, reach, member, x, y, chosen=member == node)
+        for x, number in hidden.items():
+            if number:
+                ax.text(
+                    x,
+                    len(layers[x]) / 2 + 0.1,
+                    f"and {number:,} more",
+                    ha="center",
+                    va="center",
+                    size=8,
+                )
+        middle = (min(layers) + max(layers)) / 2
+        ax.set_xlim(middle - MAX_LAYERS / 2, middle + MAX_LAYERS / 2)
+        ax.set_ylim(rows / 2 + 0.3, -rows / 2)
+        ax.set_axis_off()
+        key = [Patch(fc=to_rgba(c, 0.2), ec=c, label=status) for status, c in COLOURS.items()]
+        dashes = Line2D([], [], ls="--", c=RED, label="may change the value")
+        ax.legend(handles=[*key, dashes], loc="upper center", bbox_to_anchor=(0.5, 0), ncols=5)
+    return ax
+
+
+def _layers(
+    reach: Reach, node: int, source: Array, target: Array
+) -> tuple[dict[int, list[int]], dict[int, int]]:
+    """The columns to draw at each step up (below 0) and down, and how many more there are."""
+    interest = REASONS["status"].replace_strict(_INTEREST).to_numpy()[reach.outcomes]
+    layers, hidden, seen = {0: [node]}, defaultdict(int), {node}
+    for distance in range(1, MAX_LAYERS):
+        for sign, near, far in ((-1, target, source), (1, source, target)):
+            found = dict.fromkeys(
+                relative
+                for member in layers.get(sign * (distance - 1), [])
+                for relative in np.unique(far[near == member]).tolist()
+                if relative not in seen
+            )
+            if found and len(layers) < MAX_LAYERS:
+                kept = set(sorted(found, key=interest.__getitem__)[:MAX_ROWS])
+                layers[sign * distance] = [relative for relative in found if relative in kept]
+                hidden[sign * distance] = len(found) - len(kept)
+                seen.update(found)
+    return layers, hidden
+
+
+def _box(ax: Axes, reach: Reach, node: int, x: float, y: float, chosen: bool) -> None:
+    dataset, column, *_ = reach.network.nodes.row(node)
+    status, reason = REASONS.row(int(reach.outcomes[node]))
+    colour, corner = COLOURS[status], (x - BOX_WIDTH / 2, y - BOX_HEIGHT / 2)
+    outline = {"ec": INK, "lw": 2} if chosen else {"ec": colour, "lw": 1}
+    ax.add_artist(Rectangle(corner, BOX_WIDTH, BOX_HEIGHT, fc=to_rgba(colour, 0.2), **outline))
+    table = short_name(dataset).rpartition(":")[2]
+    lines = [clip(table, 24), clip(column or "(the table)", 24), f"[{clip(reason, 29)}]"]
+    ax.text(x, y, "\n".join(lines), ha="center", va="center", size=7, in_layout=False)

@@ -1,0 +1,219 @@
+"""The walk that DataHub's action makes, for all origins at once, and what of it we publish."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.propagation.network import (
+    CLIMBED,
+    DOWN,
+    NO_TEXT,
+    OVERTAKEN,
+    PARTIAL,
+    SIBLING,
+    SIDEWAYS,
+    TRANSFORMED,
+    UNKNOWN,
+    UP,
+    Array,
+    Network,
+)
+from toolkit.propagation.options import RELATIONSHIPS, Options
+
+NO_LIMIT = 2**62
+UNLIMITED = Options(
+    max_propagation_depth=NO_LIMIT,
+    max_propagation_fanout=NO_LIMIT,
+    max_propagation_time_millis=NO_LIMIT,
+)
+# What becomes of a text that has reached a column, from the best outcome to the worst.
+VERDICTS = (
+    "backfilled",
+    "equally near origins disagree",
+    "another origin is nearer",
+    "not in DataHub's schema",
+    "passes another description",
+    "goes up, then down",
+    "edge of unknown kind",
+    "partly unknown lineage",
+    "expression or aggregate",
+    "has its own description",
+)
+BACKFILLED, DISPUTED, FARTHER, NO_FIELD, *_, DOCUMENTED = range(len(VERDICTS))
+
+
+class Trail(NamedTuple):
+    """A row for each origin, at depth 0, and for each write that follows from it."""
+
+    origin: Array
+    node: Array
+    # The row whose event caused this write.
+    parent: Array
+    move: Array
+    depth: Array
+    millis: Array
+    # Hops from one table to another: those between twins bring a text no farther.
+    distance: Array
+    flags: Array
+
+    @classmethod
+    def start(cls, origins: Array) -> "Trail":
+        """The rows of some origins, in order. Like a sibling hop, a start allows any direction."""
+        nodes, zero = origins.astype(np.int32), np.zeros(len(origins), np.int32)
+        flags = zero.astype(np.int8)
+        return cls(nodes, nodes, zero, flags + SIBLING, zero, zero.astype(float), zero, flags)
+
+    def take(self, rows: Array) -> "Trail":
+        return Trail(*(values[rows] for values in self))
+
+
+def switched_on(network: Network, options: Options) -> Array:
+    """For each node, whether the options let its description travel."""
+    wanted = np.where(network.is_column, options.columns_enabled, options.datasets_enabled)
+    return wanted & options.enabled
+
+
+def spread(network: Network, nodes: Array, moves: Array | int = DOWN) -> Array:
+    """Every node that a text could go on to, with no limits, having come to `nodes` by `moves`."""
+    start = Trail.start(nodes)
+    # As one origin, they visit each node once between them.
+    start = start._replace(origin=0 * start.origin, move=np.broadcast_to(moves, len(nodes)))
+    return walk(network, start, UNLIMITED).node
+
+
+def walk(network: Network, level: Trail, options: Options) -> Trail:
+    """Go on from each row, one hop a round, keeping the order of the action's event queue."""
+    size = np.int64(len(network.home))
+    levels, first_row = [level], 0
+    seen = np.sort(level.origin * size + level.node)
+    writes = np.zeros(size, np.int64)
+    allowed = np.isin(RELATIONSHIPS, options.column_propagation_relationships)
+    # The action checks its limits when it hears of its own write, so the first hop is free.
+    for depth in range(1, max(options.max_propagation_depth, 1) + 1):
+        in_time = (level.millis < options.max_propagation_time_millis) | (depth == 1)
+        row, hop = next_hops(network, level, np.flatnonzero(in_time))
+        key = level.origin[row] * size + network.hop_target[hop]
+        new = seen[np.searchsorted(seen, key).clip(max=len(seen) - 1)] != key
+        new = np.flatnonzero(new & allowed[network.hop_move[hop]])
+        new = new[_written(key[new], row[new], network.hop_move[hop[new]], options)]
+        if not len(new):
+            break
+        before, level = level, _arrive(network, level.take(row[new]), hop[new])
+        millis = depth * options.hop_millis + options.write_millis * (
+            writes[level.origin] + _place(level.origin) + 1
+        )
+        np.add.at(writes, level.origin, 1)
+        level = level._replace(parent=first_row + row[new], millis=millis.astype(float))
+        first_row += len(before.node)
+        levels.append(level)
+        # Forgetting the origins that have finished keeps one long chain from slowing the rest.
+        seen = seen[np.isin(seen // size, level.origin, kind="table")]
+        seen = np.sort(np.r_[seen, key[new]], kind="stable")
+    return Trail(*map(np.concatenate, zip(*levels, strict=True)))
+
+
+def next_hops(network: Network, trail: Trail, rows: Array) -> tuple[Array, Array]:
+    """Each row with each hop out of its node, except those that would reverse its direction."""
+    first = network.first_hop[trail.node[rows]]
+    counts = network.first_hop[trail.node[rows] + 1] - first
+    row = np.repeat(rows, counts)
+    hop = np.repeat(first - np.cumsum(counts) + counts, counts) + np.arange(len(row))
+    onward = trail.move[row] + network.hop_move[hop] != DOWN + UP
+    return row[onward], hop[onward]
+
+
+def _written(key: Array, row: Array, move: Array, options: Options) -> Array:
+    """Which hops to unvisited nodes get written: the first to each node, within the fan-out."""
+    written = _firsts(key)
+    # Only writes count towards the fan-out, and a node that it cuts off stays open to later hops.
+    counted = np.flatnonzero(written & (move != SIBLING))
+    cut = counted[_place(row[counted] * 2 + move[counted]) >= options.max_propagation_fanout]
+    if options.max_propagation_fanout == 0:
+        cut = np.flatnonzero(move != SIBLING)
+    if len(cut):
+        kept = np.delete(np.arange(len(key)), cut)
+        written[cut], written[kept] = False, _firsts(key[kept])
+    return written
+
+
+def _arrive(network: Network, sender: Trail, hop: Array) -> Trail:
+    node, move = network.hop_target[hop], network.hop_move[hop].astype(np.int8)
+    crosses = network.home[node] != network.home[sender.node]
+    passed = network.shown[sender.node]
+    flags = (
+        sender.flags
+        | network.hop_flags[hop]
+        | CLIMBED * (crosses & (move == UP))
+        | SIDEWAYS * (crosses & (move == DOWN) & (sender.flags & CLIMBED > 0))
+        | OVERTAKEN * ((passed != NO_TEXT) & (passed != network.text[sender.origin]))
+    )
+    return sender._replace(
+        node=node,
+        move=move,
+        depth=sender.depth + 1,
+        distance=sender.distance + crosses,
+        flags=flags.astype(np.int8),
+    )
+
+
+def _firsts(values: Array) -> Array:
+    first = np.zeros(len(values), bool)
+    first[np.unique(values, return_index=True)[1]] = True
+    return first
+
+
+def _place(groups: Array) -> Array:
+    """The position of each item within its run of equal values."""
+    index = np.arange(len(groups))
+    starts = np.diff(groups, prepend=-1) != 0
+    return np.asarray(index - np.maximum.accumulate(index * starts))
+
+
+def doubts(options: Options) -> int:
+    """The flags of a path along which the value may change."""
+    return TRANSFORMED | PARTIAL | (0 if options.trust_unknown else UNKNOWN)
+
+
+def objections(network: Network, trail: Trail, options: Options) -> Array:
+    """The verdict on each row taken alone: BACKFILLED where nothing speaks against it."""
+    flags = trail.flags & (doubts(options) | SIDEWAYS | OVERTAKEN)
+    worst_first = [
+        network.shown[trail.node] != NO_TEXT,
+        *(flags & flag > 0 for flag in (TRANSFORMED, PARTIAL, UNKNOWN, SIDEWAYS, OVERTAKEN)),
+        ~network["in_schema"][network.home[trail.node]],
+    ]
+    return np.select(worst_first, list(range(DOCUMENTED, FARTHER, -1)), BACKFILLED)
+
+
+def nearest(network: Network, trail: Trail) -> tuple[Array, Array]:
+    """For each row: whether no origin is nearer to its column, and whether the nearest differ.
+
+    At equal distance, text from where the values come from beats text that has climbed.
+    """
+    home, text = network.home[trail.node], network.text[trail.origin]
+    remoteness = 2 * trail.distance + (trail.flags & CLIMBED > 0)
+    near = remoteness == least(home, remoteness, network)[home]
+    differs = near & (text != least(home[near], text[near], network)[home])
+    disputed = np.zeros(len(network.home), bool)
+    disputed[home[differs]] = True
+    return near, disputed[home]
+
+
+def judge(network: Network, trail: Trail, options: Options) -> tuple[Array, Array]:
+    """The verdict on each row, and the rows to publish: one for each column, in name order."""
+    verdict = objections(network, trail, options)
+    rows = np.flatnonzero(verdict == BACKFILLED)
+    near, disputed = nearest(network, trail.take(rows))
+    verdict[rows] = np.select([~near, disputed], [FARTHER, DISPUTED], BACKFILLED)
+    rows = rows[near & ~disputed]
+    home = network.home[trail.node[rows]]
+    # The write to the twin that we publish to carries the attribution that the action would give.
+    order = np.argsort(home != trail.node[rows], kind="stable")
+    return verdict, rows[order[np.unique(home[order], return_index=True)[1]]]
+
+
+def least(nodes: Array, values: Array, network: Network) -> Array:
+    """The smallest of the values given for each node of the network; NO_LIMIT where none is."""
+    smallest = np.full(len(network.home), NO_LIMIT)
+    np.minimum.at(smallest, nodes, values.astype(np.int64))
+    return smallest

@@ -1,0 +1,123 @@
+"""Many settings side by side, and the smallest that does nearly as well as any."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice, product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from toolkit.display import Result, count
+from toolkit.errors import ToolkitError
+from toolkit.files import StrPath
+from toolkit.lineage import Lineage
+from toolkit.propagation.engine import NO_LIMIT
+from toolkit.propagation.network import Network
+from toolkit.propagation.options import Options, read_options
+from toolkit.propagation.outcomes import coverage
+from toolkit.propagation.reach import Reach
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_SETTINGS = 10_000
+DEPTH, FANOUT = "max_propagation_depth", "max_propagation_fanout"
+TIME = "max_propagation_time_millis"
+
+
+def sweep(lineage: Lineage, config: StrPath | None = None, **options: Any) -> "Sweep":
+    """Count what `propagate` would reach at every combination of some options' values.
+
+    It takes the same arguments. Give a list or a range for each option to vary, and a list of
+    lists to vary the relationships.
+    """
+    values = {name: _values(name, given) for name, given in options.items()}
+    grid = list(islice(product(*values.values()), MAX_SETTINGS + 1))
+    if not 0 < len(grid) <= MAX_SETTINGS:
+        raise ToolkitError(
+            f"A sweep takes from 1 to {MAX_SETTINGS:,} settings. "
+            "Give each option at least one value, and fewer values if there are many."
+        )
+    start = read_options(config, {}).changed()
+    settings = [read_options(None, start | dict(zip(values, row, strict=True))) for row in grid]
+    network = Network.of(lineage)
+    # Fan-outs that no column exceeds are all the same.
+    widest = int(np.diff(network.first_hop).max(initial=0))
+    walks = defaultdict(list)
+    for row, setting in enumerate(settings):
+        fanout = min(setting.max_propagation_fanout, widest)
+        walks[replace(setting, **{DEPTH: 0, TIME: NO_LIMIT, FANOUT: fanout})].append(row)
+    counts = []
+    for shared, rows in walks.items():
+        limits = [(getattr(settings[row], DEPTH), getattr(settings[row], TIME)) for row in rows]
+        trail = Reach.over(network, replace(shared, **{DEPTH: max(limits)[0]})).trail
+        counts.append(coverage(network, trail, shared, limits).with_columns(row=pl.Series(rows)))
+    names = dict.fromkeys([DEPTH, FANOUT, TIME, *values])
+    chosen = pl.DataFrame({name: [getattr(each, name) for each in settings] for name in names})
+    return Sweep(chosen.hstack(pl.concat(counts).sort("row").drop("row")), tuple(settings))
+
+
+def _values(name: str, given: Any) -> list[Any]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [given]
+    values = list(islice(given, MAX_SETTINGS + 1))
+    one_list = name.endswith("relationships") and not any(
+        isinstance(value, list | tuple | set) for value in values
+    )
+    return [values] if one_list else values
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Sweep(Result):
+    """A row for each setting.
+
+    After its options come the action's `writes`, the empty columns `reached`, how many of those
+    are `safe` to fill and how many `unsafe`, and the `coverage` with the safe ones filled.
+    """
+
+    frame: pl.DataFrame
+    settings: tuple[Options, ...]
+
+    def recommend(self, share: float = 0.95) -> dict[str, Any]:
+        """The smallest limits that get `share` of the best safe reach, to pass to `propagate`."""
+        setting = self.settings[self._smallest(share)]
+        return {name: getattr(setting, name) for name in (DEPTH, FANOUT)} | setting.changed()
+
+    def _smallest(self, share: float = 0.95) -> int:
+        if not isinstance(share, int | float) or not 0 <= share <= 1:
+            raise ToolkitError(f"share is {share!r}. Give a number from 0 to 1, such as 0.95.")
+        enough = self.frame.with_row_index().filter(pl.col("safe") >= share * pl.col("safe").max())
+        return int(enough.sort(DEPTH, FANOUT, TIME, "writes", "index")["index"][0])
+
+    def summary(self) -> str:
+        row, most = self.frame.row(self._smallest(), named=True), self.frame["safe"].sort()[-1]
+        if not most:
+            return (
+                f"No column is safely filled at any of {count(self.frame.height, 'setting')}.\n"
+                "propagate(lineage).columns gives the reason for each column."
+            )
+        return (
+            f"Depth {row[DEPTH]:,} and fan-out {row[FANOUT]:,} safely fill "
+            f"{count(row['safe'], 'column')}; the best of "
+            f"{count(self.frame.height, 'setting')} fills {most:,}.\n"
+            f"Recommended: {', '.join(f'{k}={v!r}' for k, v in self.recommend().items())}"
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Coverage against depth, safe and unsafe apart, at the best of the other options."""
+        from toolkit.propagation.plot import plot_coverage
+
+        return plot_coverage(self._best(DEPTH), ax)
+
+    def plot_heatmap(self, ax: "Axes | None" = None) -> "Axes":
+        """The columns safely filled at each depth and fan-out, with the recommendation marked."""
+        from toolkit.propagation.plot import plot_heatmap
+
+        row = self.frame.row(self._smallest(), named=True)
+        return plot_heatmap(self._best(DEPTH, FANOUT), row, ax)
+
+    def _best(self, *options: str) -> pl.DataFrame:
+        return self.frame.sort("safe", "reached").unique(options, keep="last").sort(options)

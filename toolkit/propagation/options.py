@@ -1,0 +1,133 @@
+"""The stock action's options, and the YAML file that configures an action."""
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from toolkit.errors import ToolkitError, suggest
+from toolkit.files import StrPath, convert, read_yaml, to_yaml
+
+# In the order in which the action tries them.
+RELATIONSHIPS = ("downstream", "upstream", "sibling")
+STOCK_ACTION, OUR_ACTION = "doc_propagation", "toolkit_doc_propagation"
+
+Limit = Annotated[int, msgspec.Meta(ge=0)]
+Cost = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
+Relationships = tuple[Literal["downstream", "upstream", "sibling"], ...]
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The options of DataHub's action with its defaults, then our three. See `propagate`."""
+
+    enabled: bool = True
+    columns_enabled: bool = True
+    datasets_enabled: bool = False
+    column_propagation_relationships: Relationships = ("downstream", "upstream", "sibling")
+    max_propagation_depth: Limit = 5
+    max_propagation_fanout: Limit = 1000
+    max_propagation_time_millis: Limit = 3_600_000
+    rate_limit_propagated_writes: Limit = 15_000
+    rate_limit_propagated_writes_period: Limit = 15
+    hop_millis: Cost = 100
+    write_millis: Cost = 10
+    trust_unknown: bool = False
+
+    def changed(self) -> dict[str, Any]:
+        """The options that differ from the defaults."""
+        stock = msgspec.structs.asdict(Options())
+        return {k: v for k, v in msgspec.structs.asdict(self).items() if v != stock[k]}
+
+    def beyond_stock(self) -> list[str]:
+        """The options in use that the stock action cannot load, or loads and ignores."""
+        ours = ("column_propagation_relationships", "datasets_enabled")
+        return [name for name in ours if name in self.changed()]
+
+
+def read_options(config: StrPath | None, given: Mapping[str, Any]) -> Options:
+    """The options of an action's file, if there is one, overridden by those given."""
+    if config is None:
+        return _checked(given, "An option")
+    if not isinstance(config, str | os.PathLike):
+        raise ToolkitError("config must be the path of an action's YAML. Give options by name.")
+    from_file = _checked(_action_config(config), f"An option in {config}")
+    return _checked(from_file.changed() | dict(given), "An option")
+
+
+def _checked(given: Mapping[str, Any], source: str) -> Options:
+    for name in given:
+        if name not in (known := Options.__struct_fields__):
+            raise ToolkitError(f"{source} is unknown: {name!r}. {suggest(str(name), known)}")
+    plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
+    named = plain.get("column_propagation_relationships", RELATIONSHIPS)
+    named = named.split(",") if isinstance(named, str) else named
+    if isinstance(named, list | tuple | set | frozenset):
+        # The action's own enum members are welcome too.
+        chosen = {str(getattr(name, "value", name)).strip().lower() for name in named}
+        for name in sorted(chosen.difference(RELATIONSHIPS)):
+            raise ToolkitError(
+                f"{source} names the relationship {name!r}. {suggest(name, RELATIONSHIPS)}"
+            )
+        plain["column_propagation_relationships"] = sorted(chosen, key=RELATIONSHIPS.index)
+    return convert(plain, Options, source)
+
+
+def _action_config(path: StrPath) -> dict[str, Any]:
+    from datahub.configuration.config_loader import resolve_env_variables
+    from expandvars import ExpandvarsException
+
+    content = read_yaml(path, "action file")
+    match content:
+        case {"action": {"type": str(kind)} as action} if isinstance(
+            config := action.get("config") or {}, dict
+        ) and (kind in (STOCK_ACTION, OUR_ACTION) or kind.endswith("DocPropagationAction")):
+            settings = {k: v for k, v in config.items() if k not in ("dbt", "recipe")}
+        case _:
+            raise ToolkitError(
+                f"{path} does not configure documentation propagation: it needs an `action` of "
+                f"type {STOCK_ACTION}. Give the file that you pass to `datahub actions -c`."
+            )
+    # The rest of the file holds credentials, so its variables may stay unset.
+    wanted = {"pipeline": content.get("enabled", True), "settings": settings}
+    try:
+        wanted = resolve_env_variables(wanted, os.environ)
+    except ExpandvarsException as error:
+        raise ToolkitError(
+            f"The action file {path} needs an environment variable ({error}). Set it and try again."
+        ) from None
+    running = convert(wanted["pipeline"], bool, f"`enabled` in {path}")
+    return dict(wanted["settings"]) | ({} if running else {"enabled": False})
+
+
+def action_yaml(options: Options, plugin: bool) -> str:
+    """A pipeline for `datahub actions -c`, with addresses and the token left to the environment."""
+    limits = ("max_propagation_depth", "max_propagation_fanout", "max_propagation_time_millis")
+    config = {name: getattr(options, name) for name in limits} | options.changed()
+    if needs := " or ".join(options.beyond_stock()):
+        note = f"Needs the toolkit's plug-in: DataHub's own action cannot apply {needs}."
+    elif plugin:
+        note = "The toolkit's plug-in. It writes only the safe copies."
+    else:
+        note = "DataHub's own action. It also copies across expressions and aggregates."
+    if needs or plugin:
+        action = {"type": OUR_ACTION, "config": config | {"recipe": "${DBT_RECIPE}"}}
+    else:
+        ours = ("hop_millis", "write_millis", "trust_unknown")
+        stock = {name: value for name, value in config.items() if name not in ours}
+        action = {"type": STOCK_ACTION, "config": stock}
+    kafka = {
+        "bootstrap": "${KAFKA_BOOTSTRAP_SERVER:-localhost:9092}",
+        "schema_registry_url": "${SCHEMA_REGISTRY_URL:-http://localhost:8081}",
+    }
+    pipeline = {
+        "name": action["type"],
+        "source": {"type": "kafka", "config": {"connection": kafka}},
+        "action": action,
+        "datahub": {
+            "server": "${DATAHUB_GMS_URL:-http://localhost:8080}",
+            "token": "${DATAHUB_GMS_TOKEN:-}",
+        },
+    }
+    return f"# {note}\n{to_yaml(pipeline)}"

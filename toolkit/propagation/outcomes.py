@@ -1,0 +1,106 @@
+"""From writes to columns: what became of each one, and how many that makes at given limits."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from toolkit.propagation import engine
+from toolkit.propagation.engine import BACKFILLED, DOCUMENTED, VERDICTS, Trail
+from toolkit.propagation.network import NO_TEXT, Array, Network
+from toolkit.propagation.options import RELATIONSHIPS, Options
+
+STATUSES = ("described", "filled", "withheld", "unreached")
+# Where several of these hold for a column, it gets the first.
+STOPS = (
+    "switched off",
+    "depth limit",
+    "time limit",
+    "fan-out limit",
+    "relationship switched off",
+    "several upstreams",
+    "unknown lineage",
+    "no documented relative",
+)
+OFF, DEPTH, TIME, FANOUT, RELATIONSHIP, SEVERAL, UNRESOLVED, ALONE = (
+    len(VERDICTS) + position for position in range(len(STOPS))
+)
+REASONS = pl.DataFrame(
+    {
+        "status": [
+            *["filled", *["withheld"] * (DOCUMENTED - 1), "described"],
+            *["unreached"] * len(STOPS),
+        ],
+        "reason": [*VERDICTS, *STOPS],
+    }
+)
+
+
+def outcomes(network: Network, trail: Trail, verdicts: Array, options: Options) -> Array:
+    """For each node, the row of REASONS that tells what became of it and its twin."""
+    home = network.home
+    row, hop = engine.next_hops(network, trail, np.arange(len(trail.node)))
+    refused = ~np.isin(network.hop_target[hop], trail.node, kind="table")
+    row, target, move = (
+        row[refused],
+        network.hop_target[hop[refused]],
+        network.hop_move[hop[refused]],
+    )
+    causes = {
+        RELATIONSHIP: ~np.isin(RELATIONSHIPS, options.column_propagation_relationships)[move],
+        DEPTH: trail.depth[row] >= max(options.max_propagation_depth, 1),
+        TIME: (trail.millis[row] >= options.max_propagation_time_millis) & (trail.depth[row] > 0),
+    }
+    cause = np.select(list(causes.values()), list(causes), FANOUT)
+    upstreams = np.bincount(network.edges["target"].to_numpy(), minlength=len(home))
+    # A stop is also the reason for every column that lies behind it.
+    stopped = {
+        OFF: np.flatnonzero(~engine.switched_on(network, options)),
+        SEVERAL: engine.spread(network, np.flatnonzero(upstreams > 1)),
+        UNRESOLVED: engine.spread(network, np.flatnonzero(~network["resolved"])),
+    } | {c: engine.spread(network, target[cause == c], move[cause == c]) for c in np.unique(cause)}
+    reason = engine.least(home[trail.node], verdicts, network).clip(max=ALONE)
+    for stop, nodes in stopped.items():
+        reason[home[nodes]] = reason[home[nodes]].clip(max=stop)
+    return np.where(network.shown == NO_TEXT, reason[home], DOCUMENTED)
+
+
+def coverage(
+    network: Network, trail: Trail, options: Options, limits: Iterable[tuple[int, int]]
+) -> pl.DataFrame:
+    """Counts for each pair of depth and time limits, none wider than those `trail` was made with.
+
+    Either limit only cuts the end off an origin's queue of events, so one walk serves them all.
+    """
+    objection = engine.objections(network, trail, options)
+    sent = np.where(trail.depth > 1, trail.millis[trail.parent], -1)
+    home = network.home[trail.node]
+    empty = (objection != DOCUMENTED) & network.is_column[home]
+    eligible = empty & (objection == BACKFILLED)
+    # Only a column that is offered two texts can be disputed.
+    texts = network.text[trail.origin]
+    rivals = eligible & (texts != engine.least(home[eligible], texts[eligible], network)[home])
+    contested = eligible & np.isin(home, home[rivals], kind="table")
+
+    def distinct(nodes: Array) -> int:
+        found = np.zeros(len(network.home), bool)
+        found[nodes] = True
+        return int(np.count_nonzero(found))
+
+    counts = []
+    for depth, millis in limits:
+        made = (trail.depth <= max(depth, 1)) & (sent < millis)
+        rivalry = trail.take(np.flatnonzero(made & contested))
+        disputed = network.home[rivalry.node[engine.nearest(network, rivalry)[1]]]
+        safe = distinct(home[made & eligible]) - distinct(disputed)
+        counts.append(
+            (np.count_nonzero(made & (trail.depth > 0)), distinct(home[made & empty]), safe)
+        )
+    total = np.count_nonzero(network.counted)
+    described = np.count_nonzero(network.counted & (network.shown != NO_TEXT))
+    return pl.DataFrame(np.array(counts), ["writes", "reached", "safe"], orient="row").with_columns(
+        unsafe=pl.col("reached") - pl.col("safe"),
+        described=described,
+        columns=total,
+        coverage=(described + pl.col("safe")) / max(total, 1),
+    )
