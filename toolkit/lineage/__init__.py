@@ -1,6 +1,6 @@
 """Column lineage: the graph, and how to trace it through dbt's compiled SQL."""
 
-from toolkit.lineage.graph import Lineage
-from toolkit.lineage.kinds import KINDS, SAFE_KINDS
+import lazy_loader
 
-__all__ = ["KINDS", "SAFE_KINDS", "Lineage"]
+# Names load on first use, so that the processes that parse SQL start without polars.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

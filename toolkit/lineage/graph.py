@@ -1,5 +1,6 @@
 """The column graph that every reader builds and propagation walks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -70,6 +71,32 @@ class Lineage(Result):
         twins = self.siblings.select("dataset", upstream_dataset="sibling")
         return self.edges.join(twins, on=twins.columns, how="anti", maintain_order="left")
 
+    def without_twins(self) -> "Lineage":
+        """The same graph with one node for each table, named by its dbt twin."""
+        table = pl.col("dataset").replace(self.datasets["dataset"], self.datasets["table"])
+        # Twins can spell a column differently. The spelling of the twin that stays wins.
+        stays = pl.col("dataset") == pl.col("table")
+        spelling = pl.col("column").first().over("table", pl.col("column").str.to_lowercase())
+        moved = (
+            self.columns.with_columns(table=table)
+            .sort(~stays, maintain_order=True)
+            .with_columns(is_kept=stays.any().over("table", "column"))
+            .with_columns(name=pl.when("is_kept").then("column").otherwise(spelling))
+        )
+        names, edges = moved.select(*COLUMN, "table", "name"), self.between_tables()
+        for dataset, column in (UPSTREAM, COLUMN):
+            edges = edges.join(
+                names, left_on=[dataset, column], right_on=COLUMN, maintain_order="left"
+            ).select(
+                pl.exclude(dataset, column, "table", "name"), **{dataset: "table", column: "name"}
+            )
+        return Lineage(
+            moved.with_columns(dataset="table", column="name"),
+            edges,
+            gaps=self.gaps.with_columns(table).unique(maintain_order=True),
+            datasets=self.datasets.sort(~stays).with_columns(dataset="table"),
+        )
+
     def summary(self) -> str:
         columns = (
             self.columns.join(self.datasets.select("dataset", "table"), on="dataset")
@@ -86,10 +113,9 @@ class Lineage(Result):
             f"{', '.join(f'{number:,} {kind}' for kind, number in kinds.iter_rows())}.",
         ]
         if self.gaps.height:
-            tables = self.gaps["column"].null_count()
-            parts = [(tables, "whole table"), (self.gaps.height - tables, "column")]
-            unknown = " and ".join(count(number, noun) for number, noun in parts if number)
-            lines.append(f"Lineage is unknown for {unknown}: .gaps says why, and what to do.")
+            tables = count(self.gaps["dataset"].n_unique(), "table")
+            gaps = count(self.gaps.height, "gap")
+            lines.append(f"{gaps} in {tables}: .gaps says what is unknown, why, and what to do.")
         return "\n".join(lines)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -100,6 +126,12 @@ class Lineage(Result):
 
     def _preview(self) -> Preview:
         return Preview(self.between_tables(), rows=5, rest=".edges holds them all")
+
+
+def rows(records: Sequence[tuple[Any, ...]], *names: str) -> pl.DataFrame:
+    """A frame for `Lineage`, from a reader's tuples."""
+    schema = {name: pl.Boolean if name == "in_schema" else pl.String for name in names}
+    return pl.DataFrame(records, schema=schema, orient="row")
 
 
 def _read(given: Any, what: str, keys: list[str], **defaults: str | bool | None) -> pl.DataFrame:

@@ -1,0 +1,111 @@
+"""Parses models into outlines, within limits and on every core."""
+
+import multiprocessing
+from collections.abc import Iterator
+from itertools import accumulate
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokens import Token, TokenType
+
+from toolkit.lineage.outline import Gap, Outline
+from toolkit.lineage.outliner import UNPARSED, Outliner
+
+MAX_SQL_CHARACTERS = 2_000_000
+MAX_NESTING = 100
+MAX_UNPARSED_COLUMNS = 10
+TOO_COMPLEX = Gap(
+    f"The SQL is past the limit of {MAX_SQL_CHARACTERS:,} characters or {MAX_NESTING} levels of "
+    "nesting, or is too intricate to trace.",
+    "Split the model into smaller ones.",
+)
+
+# Some nested forms make the parser backtrack exponentially. Ordinary SQL needs under 2 a token.
+_NODES_PER_TOKEN = 10
+_BATCH_CHARACTERS = 30_000
+# A worker takes about as long to start as this much SQL takes to parse.
+_CHARACTERS_PER_WORKER = 400_000
+_DIALECT_OF_ADAPTER = {
+    "alloydb": "postgres",
+    "glue": "spark",
+    "greenplum": "postgres",
+    "impala": "hive",
+    "mariadb": "mysql",
+    "singlestore": "mysql",
+    "sqlserver": "tsql",
+    "synapse": "tsql",
+    "vertica": "postgres",
+}
+_OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
+_CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
+_DEPTH_CHANGE = dict.fromkeys(_OPENING, 1) | dict.fromkeys(_CLOSING, -1)
+
+Model = tuple[str, str, str]  # key, compiled SQL, dbt adapter
+
+
+def outline_all(models: list[Model]) -> Iterator[tuple[str, Outline | Gap]]:
+    """Each model's key and outline, in any order."""
+    import loky
+
+    batches: list[list[Model]] = [[]]
+    size = 0
+    for model in sorted(models, key=lambda model: -len(model[1])):
+        if size > _BATCH_CHARACTERS * len(batches):
+            batches.append([])
+        batches[-1].append(model)
+        size += len(model[1])
+    workers = min(loky.cpu_count() - 1, size // _CHARACTERS_PER_WORKER)
+    # A daemon, such as a Celery worker, may not start processes.
+    if not workers or multiprocessing.current_process().daemon:
+        for batch in batches:
+            yield from _outline_batch(batch)
+        return
+    pool = loky.ProcessPoolExecutor(workers)
+    futures = [pool.submit(_outline_batch, batch) for batch in batches]
+    try:
+        # This process works from the other end, so no time is lost while the workers start.
+        for future, batch in zip(reversed(futures), reversed(batches), strict=True):
+            yield from _outline_batch(batch) if future.cancel() else future.result()
+    finally:
+        for future in futures:
+            future.cancel()
+        pool.shutdown(wait=False)
+
+
+def _outline_batch(batch: list[Model]) -> list[tuple[str, Outline | Gap]]:
+    return [(key, outline(sql, adapter)) for key, sql, adapter in batch]
+
+
+def outline(sql: str, adapter: str) -> Outline | Gap:
+    """The outline of the last query in `sql`, or why there is none."""
+    if len(sql) > MAX_SQL_CHARACTERS:
+        return TOO_COMPLEX
+    dialect = (Dialect.get(_DIALECT_OF_ADAPTER.get(adapter, adapter)) or Dialect)()
+    try:
+        tokens = dialect.tokenize(sql)
+        if max(_depths(tokens), default=0) > MAX_NESTING:
+            return TOO_COMPLEX
+        queries = [tree for tree in _parse(tokens, sql, dialect) if isinstance(tree, _QUERIES)]
+        if not queries:
+            return Gap("The compiled SQL holds no query.", "Describe the columns by hand.")
+        outliner = Outliner(dialect)
+        return Outline(outliner.query(queries[-1]), outliner.tables)
+    except RecursionError:
+        return TOO_COMPLEX
+    except SqlglotError as error:
+        return Gap(
+            f"The SQL cannot be parsed as {adapter}: {str(error).splitlines()[0][:200]}",
+            "Rewrite that part more plainly, or describe the columns by hand.",
+        )
+
+
+_QUERIES = (exp.Query, exp.Pivot, exp.Values)
+
+
+def _depths(tokens: list[Token]) -> Iterator[int]:
+    return accumulate(_DEPTH_CHANGE.get(token.token_type, 0) for token in tokens)
+
+
+def _parse(tokens: list[Token], sql: str, dialect: Dialect) -> list[exp.Expr | None]:
+    parser = dialect.parser()
+    return parser.parse(tokens, sql)
