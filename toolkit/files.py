@@ -21,10 +21,17 @@ MAX_YAML_DEPTH = 50
 MAX_YAML_VALUES = 500_000
 
 
+def as_path(path: StrPath) -> Path:
+    """A user's path, with `~` expanded."""
+    if not isinstance(path, str | os.PathLike):
+        raise ToolkitError(f"A {type(path).__name__} is not a path. Pass a string or a Path.")
+    return Path(path).expanduser()
+
+
 def open_binary(path: StrPath, what: str) -> BinaryIO:
     """Open a file for reading; `what` names it in errors, as in "steward file"."""
     try:
-        return Path(path).expanduser().open("rb")
+        return as_path(path).open("rb")
     except OSError as error:
         raise ToolkitError(
             f"Cannot read the {what} {path}: {error.strerror}. Check the path."
@@ -71,8 +78,22 @@ def read_yaml(path: StrPath, what: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or "a value or character is not allowed"
+        problem = problem.partition(" for the tag ")[0]
         raise ToolkitError(
             f"Cannot read the {what} {path} as YAML{where}: {problem}. Correct it and try again."
+        ) from None
+
+
+def resolve_variables(settings: dict[str, Any], source: str) -> dict[str, Any]:
+    """Fill in ${VARIABLES} as DataHub does in its YAML files; `source` names the file in errors."""
+    from datahub.configuration.config_loader import resolve_env_variables
+    from expandvars import ExpandvarsException
+
+    try:
+        return resolve_env_variables(settings, os.environ)
+    except ExpandvarsException as error:
+        raise ToolkitError(
+            f"{source} needs an environment variable ({error}). Set it and try again."
         ) from None
 
 
@@ -86,7 +107,7 @@ def convert(content: object, shape: type[Shape], source: str) -> Shape:
 
 def write_file(path: StrPath, content: str | bytes) -> Path:
     """Replace a file durably, so that a crash or a full disk leaves the old one whole."""
-    target = Path(path).expanduser()
+    target = as_path(path)
     draft = target.parent / f".{target.name}.{secrets.token_hex(4)}"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -107,7 +128,9 @@ def write_file(path: StrPath, content: str | bytes) -> Path:
 
 def to_yaml(content: object) -> str:
     """YAML for people to review: keys in the order given, and text left readable."""
-    return yaml.safe_dump(msgspec.to_builtins(content), sort_keys=False, allow_unicode=True)
+    # The pure-Python dumper turns the character U+0085 into a space.
+    plain = msgspec.to_builtins(content)
+    return yaml.dump(plain, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True)
 
 
 def save_choice(path: StrPath, kind: str, version: int, choice: object) -> Path:

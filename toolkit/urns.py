@@ -9,10 +9,13 @@ _DATASET = r"^urn:li:dataset:\(urn:li:dataPlatform:([^,]+),(.*),[^,]+\)$"
 
 def dataset_urn(platform: str, name: pl.Expr, env: str) -> pl.Expr:
     """The URN of each dataset in `name`, which already starts with any platform instance."""
-    escaped = name.str.replace_many(["(", ")", ",", "\u241f"], ["%28", "%29", "%2C", "%E2%90%9F"])
-    return pl.concat_str(
-        pl.lit(f"urn:li:dataset:(urn:li:dataPlatform:{platform},"), escaped, pl.lit(f",{env})")
-    )
+    start = pl.lit(f"urn:li:dataset:(urn:li:dataPlatform:{platform},")
+    return pl.concat_str(start, _escaped(name), pl.lit(f",{env})"))
+
+
+def field_urn(dataset: pl.Expr, column: pl.Expr) -> pl.Expr:
+    """The URN of each column; null where `column` is."""
+    return pl.format("urn:li:schemaField:({},{})", dataset, _escaped(column))
 
 
 def platform_of(urn: pl.Expr) -> pl.Expr:
@@ -29,3 +32,7 @@ def short_name(urn: str) -> str:
     """`platform:table` for a dataset URN, to label it; other text stays as it is."""
     match = re.match(_DATASET, urn)
     return f"{match[1]}:{match[2].rpartition('.')[2]}" if match else urn
+
+
+def _escaped(part: pl.Expr) -> pl.Expr:
+    return part.str.replace_many(["(", ")", ",", "\u241f"], ["%28", "%29", "%2C", "%E2%90%9F"])

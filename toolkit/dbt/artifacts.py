@@ -7,6 +7,7 @@ import re
 import zlib
 from contextlib import closing
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -14,11 +15,13 @@ import msgspec
 
 from toolkit.dbt import schema
 from toolkit.errors import ToolkitError, import_extra
-from toolkit.files import MEGABYTE, StrPath, open_binary, too_large
+from toolkit.files import MEGABYTE, StrPath, as_path, open_binary, too_large
 
 Decoded = TypeVar("Decoded", bound=schema.Artifact)
 
 MAX_ARTIFACT_BYTES = 1024 * MEGABYTE
+_NOT_FOUND = ("404", "NoSuchKey")
+_GZIP_MAGIC = b"\x1f\x8b"
 _COMMANDS = {"manifest": "dbt compile", "catalog": "dbt docs generate"}
 
 
@@ -72,7 +75,9 @@ class Artifacts:
             with closing(stream):
                 if size > MAX_ARTIFACT_BYTES:
                     raise too_large(location, what, MAX_ARTIFACT_BYTES)
-                content = _gunzip(stream, location) if _is_gzip(location) else stream.read()
+                content = stream.read()
+            if content.startswith(_GZIP_MAGIC):
+                content = _gunzip(content, location)
         except (OSError, EOFError, zlib.error) as error:
             raise ToolkitError(
                 f"Cannot read the {what} {location}: {error}. Copy or compress it again."
@@ -104,9 +109,9 @@ class Artifacts:
 
 def _absolute(path: StrPath) -> str:
     """A location that stays right if the working folder changes."""
-    location = os.fspath(path)
+    location = str(path)
     if "://" not in location:
-        return str(Path(location).expanduser().absolute())
+        return str(as_path(path).absolute())
     if not location.startswith("s3://"):
         # The rest of the URL may hold a password or a signature.
         raise ToolkitError(
@@ -116,18 +121,12 @@ def _absolute(path: StrPath) -> str:
     return location
 
 
-def _is_gzip(location: str) -> bool:
-    return location.lower().endswith(".gz")
-
-
-def _gunzip(stream: BinaryIO, location: str) -> bytearray:
-    content = bytearray()
-    with gzip.open(stream) as plain:
-        while chunk := plain.read(MEGABYTE):
-            content += chunk
-            if len(content) > MAX_ARTIFACT_BYTES:
-                raise too_large(location, "decompressed file", MAX_ARTIFACT_BYTES)
-    return content
+def _gunzip(packed: bytes, location: str) -> bytes:
+    # Seeking unpacks without keeping anything, so a bomb is refused before it takes memory.
+    with gzip.open(BytesIO(packed)) as plain:
+        if plain.seek(MAX_ARTIFACT_BYTES + 1) > MAX_ARTIFACT_BYTES:
+            raise too_large(location, "decompressed file", MAX_ARTIFACT_BYTES)
+    return gzip.decompress(packed)
 
 
 def _exists(location: str, aws_connection: dict[str, Any] | None) -> bool:
@@ -164,10 +163,7 @@ def _ask_s3(operation: str, url: str, aws_connection: dict[str, Any] | None) -> 
             "Check it against the options of DataHub's dbt source."
         ) from None
     except (BotoCoreError, ClientError) as error:
-        if isinstance(error, ClientError) and error.response["Error"]["Code"] in {
-            "404",
-            "NoSuchKey",
-        }:
+        if isinstance(error, ClientError) and error.response["Error"]["Code"] in _NOT_FOUND:
             return None
         raise ToolkitError(
             f"Cannot read {url}: {error}. Check the URL, and that your AWS credentials may list "

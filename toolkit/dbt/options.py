@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.errors import ToolkitError, suggest
-from toolkit.files import StrPath, convert, read_yaml
+from toolkit.files import StrPath, as_path, convert, read_yaml, resolve_variables
 
 _PLATFORM_OF_ADAPTER = {"sqlserver": "mssql", "synapse": "mssql"}
 # These decide which nodes reach DataHub, so the sandbox's ingestion needs them too.
@@ -64,7 +64,7 @@ class Recipe:
     """The `source.config` of a DataHub recipe for dbt Core."""
 
     def __init__(self, path: StrPath) -> None:
-        self._path = Path(path).expanduser()
+        self._path = as_path(path)
         content = read_yaml(path, "DataHub recipe")
         source = content.get("source") if isinstance(content, dict) else None
         if not isinstance(source, dict) or not isinstance(source.get("config"), dict):
@@ -97,26 +97,18 @@ class Recipe:
         """The files under `manifest_path` or `catalog_path`.
 
         DataHub reads a relative path from the working folder. A notebook's is rarely that one,
-        so the recipe's own folder is tried next.
+        so the recipe's own folder is tried next and then, for a plain path, the folders above it.
         """
         if not (path := self._resolved(key).get(key)):
             return []
         path = os.path.expanduser(str(path))  # noqa: PTH111 (Path would mangle a URL)
-        for folder in (Path(), self._path.parent):
+        above = self._path.absolute().parents
+        for folder in (Path(), *(above[:1] if self.is_glob() else above)):
             if found := sorted(glob.glob(path, root_dir=folder)):  # noqa: PTH207 (may be absolute)
                 return [str(folder / name) for name in found]
         return [path]
 
     def _resolved(self, *names: str) -> dict[str, Any]:
         """Some settings with ${VARIABLES} filled in. The others may name variables left unset."""
-        from datahub.configuration.config_loader import resolve_env_variables
-        from expandvars import ExpandvarsException
-
         settings = {name: self._config[name] for name in names if name in self._config}
-        try:
-            return resolve_env_variables(settings, os.environ)
-        except ExpandvarsException as error:
-            raise ToolkitError(
-                f"The recipe {self._path} needs an environment variable ({error}). "
-                "Set it and try again."
-            ) from None
+        return resolve_variables(settings, f"The recipe {self._path}")

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -107,7 +106,7 @@ def load_dbt(
         urn_options: Options of DataHub's dbt source, such as `target_platform`,
             `platform_instance` and `env`. They override the recipe's.
     """
-    paths = [path] if isinstance(path, str | PathLike) else list(path or ())
+    paths: list[Any] = list(path) if isinstance(path, list | tuple) else [path] if path else []
     filters, aws_connection, instance_per_project = {}, None, False
     if recipe is not None:
         settings = Recipe(recipe)

@@ -171,15 +171,17 @@ def _meta(node: schema.Node) -> dict[str, Any] | None:
 
 def _location(node: schema.Node, meta: dict[str, Any] | None) -> str | None:
     config = node.config
-    location = (
-        config.external_location
-        or config.location
-        or config.location_root
-        or config.s3_data_dir
-        or (node.external and node.external.location)
-        or (meta and meta.get("external_location"))  # DuckDB's sources
-    )
-    return location if location and isinstance(location, str) else None
+    for location in (
+        config.external_location,
+        config.location_root,
+        config.location,
+        config.s3_data_dir,
+        node.external and node.external.location,
+        meta and meta.get("external_location"),  # DuckDB's sources
+    ):
+        if location and isinstance(location, str):
+            return location
+    return None
 
 
 def _minutes(limit: schema.Period | None) -> float | None:
