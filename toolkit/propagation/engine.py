@@ -109,7 +109,22 @@ def walk(network: Network, level: Trail, options: Options) -> Trail:
         # Forgetting the origins that have finished keeps one long chain from slowing the rest.
         seen = seen[np.isin(seen // size, level.origin, kind="table")]
         seen = np.sort(np.r_[seen, key[new]], kind="stable")
-    return Trail(*map(np.concatenate, zip(*levels, strict=True)))
+    return _joined(levels)
+
+
+def narrowed(network: Network, trail: Trail, options: Options) -> Trail:
+    """The trail at a smaller fan-out. Only the origins that exceeded it walk again."""
+    senders = trail.parent[trail.move != SIBLING] * 2 + trail.move[trail.move != SIBLING]
+    over = np.flatnonzero(np.bincount(senders) > options.max_propagation_fanout) // 2
+    origins = np.unique(trail.origin[over])
+    kept = ~np.isin(trail.origin, origins, kind="table")
+    old, new = trail.take(np.flatnonzero(kept)), walk(network, Trail.start(origins), options)
+    old = old._replace(parent=np.cumsum(kept)[old.parent] - 1)
+    return _joined([old, new._replace(parent=new.parent + len(old.node))])
+
+
+def _joined(parts: list[Trail]) -> Trail:
+    return Trail(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def next_hops(network: Network, trail: Trail, rows: Array) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """Many settings side by side, and the smallest that does nearly as well as any."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, product
 from typing import TYPE_CHECKING, Any
@@ -14,8 +14,8 @@ from toolkit.display import Result, count
 from toolkit.errors import ToolkitError
 from toolkit.files import StrPath
 from toolkit.lineage import Lineage
-from toolkit.propagation.engine import NO_LIMIT
-from toolkit.propagation.network import Network
+from toolkit.propagation.engine import NO_LIMIT, narrowed
+from toolkit.propagation.network import DOWN, Network
 from toolkit.propagation.options import Options, read_options
 from toolkit.propagation.outcomes import coverage
 from toolkit.propagation.reach import Reach
@@ -44,20 +44,34 @@ def sweep(lineage: Lineage, config: StrPath | None = None, **options: Any) -> "S
     start = read_options(config, {}).changed()
     settings = [read_options(None, start | dict(zip(values, row, strict=True))) for row in grid]
     network = Network.of(lineage)
-    # Fan-outs that no column exceeds are all the same.
-    widest = int(np.diff(network.first_hop).max(initial=0))
-    walks = defaultdict(list)
+    # Settings that differ only in their limits share one walk.
+    alike = defaultdict(list)
     for row, setting in enumerate(settings):
-        fanout = min(setting.max_propagation_fanout, widest)
-        walks[replace(setting, **{DEPTH: 0, TIME: NO_LIMIT, FANOUT: fanout})].append(row)
-    counts = []
-    for shared, rows in walks.items():
-        limits = [(getattr(settings[row], DEPTH), getattr(settings[row], TIME)) for row in rows]
-        trail = Reach.over(network, replace(shared, **{DEPTH: max(limits)[0]})).trail
-        counts.append(coverage(network, trail, shared, limits).with_columns(row=pl.Series(rows)))
+        alike[replace(setting, **dict.fromkeys((DEPTH, FANOUT, TIME), NO_LIMIT))].append(row)
     names = dict.fromkeys([DEPTH, FANOUT, TIME, *values])
     chosen = pl.DataFrame({name: [getattr(each, name) for each in settings] for name in names})
-    return Sweep(chosen.hstack(pl.concat(counts).sort("row").drop("row")), tuple(settings))
+    counts = pl.concat(
+        part
+        for shared, rows in alike.items()
+        for part in _counts(network, shared, chosen.with_row_index()[rows])
+    )
+    return Sweep(chosen.hstack(counts.sort("index").drop("index")), tuple(settings))
+
+
+def _counts(network: Network, shared: Options, settings: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """The counts for each setting, from the widest fan-out to the narrowest."""
+    shared = replace(shared, **{name: settings[name].max() for name in (DEPTH, FANOUT)})
+    trail = Reach.over(network, shared).trail
+    while settings.height:
+        fanouts = np.bincount(trail.parent[trail.move == DOWN])
+        # The walk stays the same down to the largest fan-out that it uses.
+        same = pl.col(FANOUT) >= min(getattr(shared, FANOUT), fanouts.max(initial=1))
+        now, settings = settings.filter(same), settings.filter(~same)
+        counts = coverage(network, trail, shared, now.select(DEPTH, TIME).rows())
+        yield counts.with_columns(now["index"])
+        if settings.height:
+            shared = replace(shared, **{FANOUT: settings[FANOUT].max()})
+            trail = narrowed(network, trail, shared)
 
 
 def _values(name: str, given: Any) -> list[Any]:

@@ -143,7 +143,13 @@ def _numbered(lineage: Lineage) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFram
     def node(keys: pl.Series) -> Array:
         return np.searchsorted(nodes["key"].to_numpy(), keys.to_numpy()).astype(np.int32)
 
-    tables = lineage.datasets.select("dataset", "description", resolved=True, in_schema=True)
+    unlisted = lineage.gaps.filter(pl.col("column").fill_null("*") == "*")["dataset"]
+    tables = lineage.datasets.select(
+        "dataset",
+        "description",
+        resolved=~pl.col("dataset").is_in(unlisted.implode()),
+        in_schema=True,
+    )
     folded = np.r_[names.str.to_lowercase().rank("dense").to_numpy(), 0].astype(np.int64)
     nodes = (
         pl.concat([lineage.columns, tables], how="diagonal")
@@ -170,8 +176,11 @@ def _numbered(lineage: Lineage) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFram
     edges = {"source": node(ends["source"]), "target": target, "flags": flags.astype(np.int8)}
     pairs = lineage.siblings.filter(pl.col("dataset").is_unique())
     fields = nodes.with_row_index("source").cast({"source": pl.Int32})
+    # The action looks for the name as the URN spells it, so it misses those that URNs escape.
+    escaped = names.str.contains("[(),\u241f]").arg_true().to_list()
     twins = (
         fields.select("source", "owner", "name")
+        .filter(~pl.col("name").is_in(escaped))
         .join(pairs.select(owner=number("dataset"), sibling=number("sibling")), on="owner")
         .select("source", key=pl.col("sibling") * width + pl.col("name"))
         .join(fields.filter("in_schema").select("key", target="source"), on="key")
@@ -188,7 +197,10 @@ def _table_copies(nodes: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
     source, target, flags = (column.to_numpy() for column in edges)
     single = np.bincount(target, minlength=len(owner))[target] == 1
     kept = single & (flags & (TRANSFORMED | PARTIAL) == 0)
-    kept &= width[owner[source]] == width[owner[target]]
+    known = nodes["resolved"].to_numpy()[own_node]
+    kept &= (
+        (width[owner[source]] == width[owner[target]]) & known[owner[source]] & known[owner[target]]
+    )
     return (
         edges.with_columns(upstream=own_node[owner[source]], own=own_node[owner[target]])
         .with_columns(width=width[owner[target]])

@@ -14,7 +14,7 @@ from toolkit.files import StrPath, convert, read_yaml, to_yaml
 RELATIONSHIPS = ("downstream", "upstream", "sibling")
 STOCK_ACTION, OUR_ACTION = "doc_propagation", "toolkit_doc_propagation"
 
-Limit = Annotated[int, msgspec.Meta(ge=0)]
+Limit = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 Cost = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 Relationships = tuple[Literal["downstream", "upstream", "sibling"], ...]
 

@@ -1,6 +1,6 @@
 """From writes to columns: what became of each one, and how many that makes at given limits."""
 
-from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -66,7 +66,7 @@ def outcomes(network: Network, trail: Trail, verdicts: Array, options: Options) 
 
 
 def coverage(
-    network: Network, trail: Trail, options: Options, limits: Iterable[tuple[int, int]]
+    network: Network, trail: Trail, options: Options, limits: list[tuple[int, int]]
 ) -> pl.DataFrame:
     """Counts for each pair of depth and time limits, none wider than those `trail` was made with.
 
@@ -80,27 +80,28 @@ def coverage(
     # Only a column that is offered two texts can be disputed.
     texts = network.text[trail.origin]
     rivals = eligible & (texts != engine.least(home[eligible], texts[eligible], network)[home])
-    contested = eligible & np.isin(home, home[rivals], kind="table")
+    contested = np.flatnonzero(eligible & np.isin(home, home[rivals], kind="table"))
 
-    def distinct(nodes: Array) -> int:
-        found = np.zeros(len(network.home), bool)
-        found[nodes] = True
-        return int(np.count_nonzero(found))
+    @lru_cache(1)
+    def first_depths(millis: int) -> list[Array]:
+        made = (rows & (sent < millis) for rows in (empty, eligible))
+        firsts = [engine.least(home[rows], trail.depth[rows], network) for rows in made]
+        writes = trail.depth[(sent < millis) & (trail.depth > 0)]
+        return [np.bincount(depths[depths < engine.NO_LIMIT]) for depths in (writes, *firsts)]
 
-    counts = []
-    for depth, millis in limits:
-        made = (trail.depth <= max(depth, 1)) & (sent < millis)
-        rivalry = trail.take(np.flatnonzero(made & contested))
+    counts = {}
+    for depth, millis in sorted(set(limits), key=lambda limit: limit[1]):
+        writes, reached, safe = (at[: max(depth, 1) + 1].sum() for at in first_depths(millis))
+        made = (trail.depth[contested] <= max(depth, 1)) & (sent[contested] < millis)
+        rivalry = trail.take(contested[made])
         disputed = network.home[rivalry.node[engine.nearest(network, rivalry)[1]]]
-        safe = distinct(home[made & eligible]) - distinct(disputed)
-        counts.append(
-            (np.count_nonzero(made & (trail.depth > 0)), distinct(home[made & empty]), safe)
-        )
+        counts[depth, millis] = (writes, reached, safe - len(np.unique(disputed)))
+    rows = np.array([counts[limit] for limit in limits])
     total = np.count_nonzero(network.counted)
     described = np.count_nonzero(network.counted & (network.shown != NO_TEXT))
-    return pl.DataFrame(np.array(counts), ["writes", "reached", "safe"], orient="row").with_columns(
+    return pl.DataFrame(rows, ["writes", "reached", "safe"], orient="row").with_columns(
         unsafe=pl.col("reached") - pl.col("safe"),
         described=described,
         columns=total,
-        coverage=(described + pl.col("safe")) / max(total, 1),
+        coverage=(pl.col("safe") + described) / max(total, 1),
     )

@@ -167,7 +167,10 @@ class Reach(Result):
         origin = ["origin_dataset", "origin_column"]
         same = pl.col("_text_origin").eq_missing(pl.col("description"))
         unsure = pl.col("_unsure") | pl.col("_unsure_origin")
-        unseen = ~pl.col("origin_dataset").is_in(nodes["dataset"].unique().implode())
+        listed = network.nodes.filter("resolved", pl.col("column").is_null())["dataset"]
+        unseen = pl.col("_empty_origin").is_null() & ~pl.col("origin_dataset").is_in(
+            listed.implode()
+        )
         return (
             copies.join(nodes.filter(self.covered), on=COLUMN, nulls_equal=True)
             .join(self.backfill, on=COLUMN, how="anti", nulls_equal=True)
