@@ -1,0 +1,10 @@
+"""The only part that speaks to DataHub: connect, plan, apply and undo."""
+
+import os
+
+# The SDK reads this once, as it loads, so it is set before any module here can import the SDK.
+os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
+
+from toolkit.datahub.hub import Hub, connect, sandbox
+
+__all__ = ["Hub", "connect", "sandbox"]

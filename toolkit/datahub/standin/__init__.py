@@ -1,0 +1,1 @@
+"""A stand-in for DataHub's metadata service, for machines that cannot run the real one."""

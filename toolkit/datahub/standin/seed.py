@@ -1,0 +1,58 @@
+"""Fills the stand-in by running DataHub's own dbt source."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from datahub.emitter.serialization_helper import pre_json_transform
+from datahub.ingestion.api.common import PipelineContext
+from datahub.ingestion.source.dbt.dbt_core import DBTCoreSource
+
+from toolkit.datahub.client import Json
+from toolkit.datahub.standin.schema import Invalid
+from toolkit.datahub.standin.store import Proposal, Store
+from toolkit.dbt import Project
+from toolkit.display import progress
+from toolkit.errors import ToolkitError
+
+
+def seed(store: Store, project: Project, column_lineage: bool) -> None:
+    for part in project.parts:
+        with tempfile.TemporaryDirectory() as folder, store.transaction(), _quiet():
+            config = part.ingestion_config(Path(folder)) | {
+                "include_column_lineage": column_lineage,
+                # The default merges with a server's metadata, and so needs a connection to one.
+                "write_semantics": "OVERRIDE",
+            }
+            try:
+                # A Pipeline would ask the internet for DataHub's latest version.
+                source = DBTCoreSource.create(config, PipelineContext(run_id="dbt"))
+                for unit in progress(source.get_workunits(), f"Ingesting {part.name}"):
+                    for proposal in _proposals(pre_json_transform(unit.metadata.to_obj())):
+                        store.ingest(proposal)
+            except (AssertionError, Invalid, LookupError, TypeError, ValueError) as error:
+                raise ToolkitError(
+                    f"DataHub's dbt source cannot ingest {part.artifacts.manifest}: {error!r}. "
+                    "Write the manifest again with `dbt docs generate`."
+                ) from error
+
+
+def _proposals(record: Json) -> list[Proposal]:
+    if "proposedSnapshot" in record:
+        return Proposal.from_snapshot(record["proposedSnapshot"], None)
+    return [Proposal.from_restli(record)]
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The source warns of options and SQL that are no concern of someone trying a plan."""
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(level)

@@ -1,0 +1,91 @@
+"""Serves the routes on loopback, to callers that hold the token."""
+
+import re
+import secrets
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import msgspec
+
+from toolkit.datahub.standin.api import ROUTES, NotFound, Request
+from toolkit.datahub.standin.schema import Invalid
+from toolkit.datahub.standin.store import PreconditionFailed, Store
+
+MAX_REQUEST_BYTES = 16_000_000
+
+
+@contextmanager
+def serve(store: Store) -> Iterator[tuple[str, str]]:
+    """Run a server in a thread, and give its URL and its token."""
+    with _Server(("127.0.0.1", 0), _Handler) as server:
+        server.store, server.token = store, secrets.token_hex(24)
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", server.token
+        finally:
+            server.shutdown()
+
+
+class _Server(ThreadingHTTPServer):
+    # DataHub's REST sink opens a connection for each of its threads at once.
+    request_queue_size = 128
+    store: Store
+    token: str
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: _Server
+
+    def handle(self) -> None:
+        # A connection that is still open when the sandbox closes finds its database gone.
+        with suppress(ConnectionError, sqlite3.ProgrammingError):
+            super().handle()
+
+    def respond(self) -> None:
+        size = int(self.headers.get("Content-Length", 0))
+        self.close_connection |= not 0 <= size <= MAX_REQUEST_BYTES
+        if 0 <= size <= MAX_REQUEST_BYTES:
+            status, reply = self._answer(self.rfile.read(size))
+        else:
+            status, reply = 413, f"The request is larger than {MAX_REQUEST_BYTES:,} bytes"
+        content = msgspec.json.encode(reply if status < 400 else {"message": reply})
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_GET = do_POST = do_PATCH = do_DELETE = respond
+
+    def log_message(self, *_details: object, **_more: object) -> None:
+        """Requests are not logged: stderr belongs to the notebook."""
+
+    def _answer(self, content: bytes) -> tuple[int, object]:
+        url = urlsplit(self.path)
+        given, token = self.headers.get("Authorization", ""), f"Bearer {self.server.token}"
+        is_open = url.path in ("/config", "/health")
+        if not is_open and not secrets.compare_digest(given.encode(), token.encode()):
+            return 401, "Unauthorized to perform this action."
+        query = {name: ",".join(values) for name, values in parse_qs(url.query).items()}
+        route = f"{self.command} {unquote(url.path)} {query.get('action', '')}".rstrip()
+        is_openapi = url.path.startswith("/openapi")
+        try:
+            request = Request(self.server.store, query, msgspec.json.decode(content or b"null"))
+            for pattern, answer in ROUTES.items():
+                if match := re.fullmatch(pattern, route):
+                    with self.server.store.transaction():
+                        return 200, answer(request, *match.groups())
+            raise NotFound(f"The sandbox does not serve {route}")
+        except NotFound as error:
+            return 404, str(error)
+        except Invalid as error:
+            openapi_status = 412 if isinstance(error, PreconditionFailed) else 400
+            return openapi_status if is_openapi else 422, str(error)
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+            return 400, f"Malformed request: {error!r}"
