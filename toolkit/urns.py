@@ -7,10 +7,11 @@ import polars as pl
 _DATASET = r"^urn:li:dataset:\(urn:li:dataPlatform:([^,]+),(.*),[^,]+\)$"
 
 
-def dataset_urn(platform: str, name: pl.Expr, env: str) -> pl.Expr:
+def dataset_urn(platform: str, name: pl.Expr, env: str, *, lowercase: bool = False) -> pl.Expr:
     """The URN of each dataset in `name`, which already starts with any platform instance."""
     start = pl.lit(f"urn:li:dataset:(urn:li:dataPlatform:{platform},")
-    return pl.concat_str(start, _escaped(name), pl.lit(f",{env})"))
+    escaped = _escaped(name).str.to_lowercase() if lowercase else _escaped(name)
+    return pl.concat_str(start, escaped, pl.lit(f",{env})"))
 
 
 def field_urn(dataset: pl.Expr, column: pl.Expr) -> pl.Expr:

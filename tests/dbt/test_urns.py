@@ -1,5 +1,8 @@
 """Our URNs and columns against those that DataHub's own dbt source emits."""
 
+import json
+from pathlib import Path
+
 import polars as pl
 import pytest
 from datahub.ingestion.api.common import PipelineContext
@@ -26,8 +29,14 @@ pytestmark = pytest.mark.filterwarnings("ignore:use_identifiers", "ignore:add_fi
 
 def ingest(folder, options):
     """The dataset URNs that DataHub emits, and the column descriptions of each."""
+    # DataHub drops a node whose column lacks the data_type key, as Fusion's do.
+    manifest = json.loads((folder / "manifest.json").read_bytes())
+    for entry in (manifest["nodes"] | manifest["sources"]).values():
+        for column in entry.get("columns", {}).values():
+            column.setdefault("data_type", None)
+    Path("ingested.json").write_text(json.dumps(manifest))
     config = {
-        "manifest_path": str(folder / "manifest.json"),
+        "manifest_path": "ingested.json",
         "write_semantics": "OVERRIDE",
         "incremental_lineage": False,
         "infer_dbt_schemas": False,

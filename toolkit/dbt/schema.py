@@ -24,6 +24,10 @@ class External(Struct, gc=False):
     location: Any = None
 
 
+class Checksum(Struct, gc=False):
+    checksum: str | None = None
+
+
 class DependsOn(Struct, gc=False):
     nodes: tuple[str, ...] | None = None
 
@@ -57,6 +61,7 @@ class Node(Struct, gc=False):
     source_meta: dict[str, Any] | None = None
     config: Config = field(default_factory=Config)
     depends_on: DependsOn = field(default_factory=DependsOn)
+    checksum: Checksum = field(default_factory=Checksum)
     columns: dict[str, Column] | None = None
     language: str | None = None
     compiled_code: str | None = None

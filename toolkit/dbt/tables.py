@@ -60,6 +60,7 @@ def node_frame(
         adapter=pl.lit(adapter),
         language=text("language").fill_null("sql"),
         sql=text("compiled_code", "compiled_sql"),
+        checksum=text("checksum.checksum"),
         loaded_at_field=text("loaded_at_field"),
         warn_after=limit("warn_after"),
         error_after=limit("error_after"),
@@ -123,11 +124,10 @@ def _with_urns(nodes: pl.DataFrame, options: UrnOptions) -> pl.DataFrame:
     name = dotted if options.convert_urns_to_lowercase is False else dotted.str.to_lowercase()
 
     def urn(platform: str, instance: str | None) -> pl.Expr:
-        # Names are lowered by default, but the instance only when the recipe says so outright.
-        if instance and options.convert_urns_to_lowercase:
-            instance = instance.lower()
         qualified = pl.lit(f"{instance}.") + name if instance else name
-        return dataset_urn(platform, qualified, options.env.upper())
+        # Names are lowered by default, but the instance and escapes only if the recipe asks.
+        outright = bool(options.convert_urns_to_lowercase)
+        return dataset_urn(platform, qualified, options.env.upper(), lowercase=outright)
 
     built = pl.col("materialized").ne_missing("ephemeral")
     models = dotted.filter((pl.col("resource_type") == "model") & built).implode()
