@@ -8,14 +8,14 @@ import polars as pl
 
 from toolkit.dbt import Project
 from toolkit.domains import layout, strategies
-from toolkit.domains.names import LAYERS, VAGUE, fold, is_layer, is_utility
+from toolkit.domains.names import LAYERS, VAGUE, fold, is_layer, is_utility, spells
 from toolkit.domains.strategies import LOCATION_KEYS, Strategy
 from toolkit.errors import ToolkitError
 
 # Someone wrote "domain" beside these answers; the other strategies only guess.
 DECLARED = ("meta", "tag", "external_location")
 BY_FOLDER = ("fqn", "folder")
-BUILT_IN = (*DECLARED, "group", *BY_FOLDER, "package", "lineage")
+_RESERVED = (*DECLARED, "group", *BY_FOLDER, "package", "lineage", "override", "unique_id")
 _EVIDENCE = {
     "meta": pl.col("meta"),
     "tag": pl.col("tags").list.join(", "),
@@ -47,14 +47,21 @@ class Answers:
                 f"Expected a dbt project, not a {type(project).__name__}. "
                 "Pass the result of load_dbt(path)."
             )
+        if not isinstance(custom, Mapping) or any(name in _RESERVED for name in custom):
+            raise ToolkitError(
+                'strategies must map new names to functions, as in {"schema": by_schema}. '
+                f"These names are taken: {', '.join(_RESERVED)}."
+            )
         self.project, self.settings, self.custom = project, settings, custom
         self.edges = layout.edges(project.nodes)
         rooted = pl.col("package").eq_missing(pl.col("project"))
+        packages = project.nodes["package"].unique().to_frame()
+        tooling = packages.filter(is_utility(pl.col("package")))["package"].implode()
         self.nodes = (
             project.nodes.hstack(layout.roles(project.nodes, settings.layers))
             .with_row_index("node")
             .with_columns(model=pl.col("resource_type") == "model", rooted=rooted)
-            .with_columns(utility=~rooted & is_utility(pl.col("package")))
+            .with_columns(utility=~rooted & pl.col("package").is_in(tooling, nulls_equal=True))
             # A root project with no models of its own is a shell around its packages.
             .with_columns(own=rooted | ~((rooted & pl.col("model")).any() | pl.col("utility")))
         )
@@ -69,14 +76,12 @@ class Answers:
             **custom,
         }
         self.names = (*functions, "lineage")
-        self.claims = pl.concat(
-            self._screen(name, self._ask(name, f)) for name, f in functions.items()
-        )
+        self.claims = self._screen(pl.concat(map(self._ask, functions, functions.values())))
+        self.blank = project.nodes["name"].clear(project.nodes.height)
 
     def spread(self, rows: pl.DataFrame, column: str) -> pl.Series:
-        """A value for every node, from the first of the rows that name it."""
-        first = rows.unique("node", keep="first")
-        return pl.Series(dtype=str).clear(self.nodes.height).scatter(first["node"], first[column])
+        """A value or null for every node, from rows that name each node at most once."""
+        return self.blank.clone().scatter(rows["node"], rows[column])
 
     def lineage_claims(self, keys: pl.Series, spellings: pl.DataFrame) -> pl.DataFrame:
         """The claims of `lineage`, given each node's domain key and an `answer` for each key."""
@@ -85,7 +90,12 @@ class Answers:
         return rows.join(
             spellings.select("key", "answer").unique("key", keep="first"), "key"
         ).select(
-            "node", "answer", "key", strategy=pl.lit("lineage"), sole=True, flaw=pl.lit(None, str)
+            "node",
+            "answer",
+            "key",
+            strategy=pl.lit("lineage"),
+            sole=True,
+            flaw=pl.lit(None, pl.String),
         )
 
     def conflicts(self, claims: pl.DataFrame) -> pl.DataFrame:
@@ -116,48 +126,61 @@ class Answers:
             rows = values.select("answer").with_row_index("node")
             if rows["answer"].dtype == pl.List:
                 rows = rows.explode("answer", empty_as_null=False)
-            return rows.drop_nulls().with_columns(pl.col("answer").cast(str).str.strip_chars())
+            answer = pl.col("answer").cast(pl.String).str.strip_chars()
+            return rows.drop_nulls().with_columns(answer, strategy=pl.lit(name))
         except Exception as error:
             raise ToolkitError(
                 f"The strategy {name!r} failed: {error}. It must take project.nodes and return a "
                 "domain, a list of domains or None for each row."
             ) from error
 
-    def _screen(self, name: str, rows: pl.DataFrame) -> pl.DataFrame:
-        layers = self.settings.layers
-        if name in (*DECLARED, "group"):
-            layers = tuple(layer for layer in layers if layer not in VAGUE)
-        answer, key = pl.col("answer"), pl.col("key")
-        words = rows.select(answer.unique()).with_columns(
-            key=fold(answer), layer=is_layer(answer, layers)
+    def _screen(self, rows: pl.DataFrame) -> pl.DataFrame:
+        strategy, answer, key = pl.col("strategy"), pl.col("answer"), pl.col("key")
+        facts = self.nodes["name", "model", "feeder", "vouches", "own", "rooted", "utility"]
+        rows = rows.rechunk().hstack(facts[rows["node"]])
+        # Each distinct answer is judged once, by what is true of any table that has it.
+        words = rows.group_by(strategy, answer).agg(
+            pl.col("own", "rooted").any(),
+            vouched=(pl.col("own") & pl.col("vouches")).any(),
+            finished=(~pl.col("feeder")).any(),
+            shared=(pl.col("model") & (pl.col("name") != answer)).any(),
         )
-        rows = rows.join(words.filter(key != ""), "answer", maintain_order="left")
-        rows = rows.unique(["node", "key"], keep="first", maintain_order=True)
-        rows = rows.hstack(
-            self.nodes.select(pl.exclude("node"))[
-                "name", "model", "feeder", "vouches", "own", "rooted", "utility"
-            ][rows["node"]]
-        )
+        words = words.with_columns(key=fold(answer)).filter(key != "")
+        words = words.with_columns(pl.col(pl.Boolean).any().over(strategy, key))
+        layers, by_folder = self.settings.layers, strategy.is_in(BY_FOLDER)
+        by_package = strategy == "package"
+        flaws = {
+            "a layer": is_layer(answer, set(layers) - set(VAGUE))
+            | (spells(answer, layers) & ~strategy.is_in([*DECLARED, "group"])),
+            "an installed package's folder": by_folder & ~pl.col("own"),
+            "a source system or subfolder": by_folder & ~pl.col("vouched"),
+            "a file name": by_folder & ~pl.col("shared"),
+            "the project itself": by_package & pl.col("rooted") & (len(self.project.parts) == 1),
+            "a package that no data reaches": by_package & answer.is_in(self._islands()),
+            "a source system": by_package & ~pl.col("finished"),
+        }
+        flaw = pl.coalesce(pl.when(test).then(pl.lit(text)) for text, test in flaws.items())
+        judged = words.select(strategy, answer, key, flaw=flaw)
+        claims = rows["node", "strategy", "answer", "utility"]
+        claims = claims.join(judged, ["strategy", "answer"], maintain_order="left")
 
-        def unless_some(vouching: pl.Expr) -> pl.Expr:
-            return ~key.is_in(key.filter(vouching).implode())
+        def repeats(*columns: pl.Expr, step: int = 1) -> pl.Expr:
+            return pl.all_horizontal(each.eq_missing(each.shift(step)) for each in columns)
 
-        flaws = {"a utility package": pl.col("utility"), "a layer": pl.col("layer")}
-        if name in BY_FOLDER:
-            flaws["inside an installed package"] = unless_some(pl.col("own"))
-            flaws["a source system"] = unless_some(pl.col("own") & pl.col("vouches"))
-            flaws["a file name"] = unless_some(pl.col("model") & (pl.col("name") != answer))
-        if name == "package":
-            flaws["the project itself"] = pl.col("rooted") & (len(self.project.parts) == 1)
-            flaws["a source system"] = unless_some(~pl.col("feeder"))
-            flaws["a package that no data reaches"] = answer.is_in(self._islands())
-        return rows.select(
-            "node",
-            "answer",
-            "key",
-            strategy=pl.lit(name),
-            sole=pl.col("node").is_unique(),
-            flaw=pl.coalesce(pl.when(test).then(pl.lit(flaw)) for flaw, test in flaws.items()),
+        # One strategy's answers for a node are neighbours, and most have just one.
+        cell = pl.col("node"), strategy
+        sole = ~repeats(*cell) & ~repeats(*cell, step=-1)
+        return (
+            claims.filter(~repeats(*cell, key))
+            .select(
+                "node",
+                answer,
+                key,
+                strategy,
+                sole=sole,
+                flaw=pl.when("utility").then(pl.lit("a utility package")).otherwise("flaw"),
+            )
+            .rechunk()
         )
 
     def _islands(self) -> list[str]:

@@ -21,7 +21,7 @@ from toolkit.domains.rules import Rules, considered, winners, with_subdomains
 from toolkit.domains.steward import define, read_steward
 from toolkit.domains.strategies import Strategy
 from toolkit.errors import ToolkitError
-from toolkit.files import StrPath, read_choice, save_choice
+from toolkit.files import StrPath, as_path, read_choice, save_choice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -148,14 +148,16 @@ class DomainChoice(Result):
 def apply_rules(answers: Answers, rules: Rules, notes: tuple[str, ...] = ()) -> DomainChoice:
     """The choice that the rules make of the answers; `notes` open its explanation."""
     claims = considered(answers, rules)
-    chosen = winners(claims, rules).with_columns(parent=pl.lit(None, str))
+    chosen = winners(claims, rules).with_columns(parent=pl.lit(None, pl.String))
     # What a table feeds may differ from what it is, and an override is a decision already made.
     direct = claims.filter(pl.col("strategy") != "lineage")
-    published, conflicts = chosen, answers.conflicts(direct)
+    published = chosen
     if rules.publish_as == "tags":
-        declared = direct.filter(pl.col("strategy") == pl.col("strategy").first().over("node"))
-        published = pl.concat([chosen, declared.filter(~pl.col("sole"))], how="diagonal")
-        conflicts = conflicts.filter(pl.col("strategy").n_unique().over("unique_id") > 1)
+        # Several answers from one strategy are then several subjects, and no conflict.
+        direct, several = direct.filter("sole"), direct.filter(~pl.col("sole"))
+        published = pl.concat([chosen, several], how="diagonal")
+        chosen = published.unique("node", keep="first").sort("node")
+    conflicts = answers.conflicts(direct)
     if rules.subdomains:
         chosen, published = (with_subdomains(answers, rows, rules) for rows in (chosen, published))
     entries = read_steward(Path(rules.steward), answers.project) if rules.steward else {}
@@ -206,7 +208,7 @@ def load_choice(
 
 
 def _folder_of(path: StrPath) -> Path:
-    return Path(path).expanduser().resolve().parent
+    return as_path(path).resolve().parent
 
 
 def _warnings(chosen: pl.DataFrame, conflicts: pl.DataFrame) -> list[str]:

@@ -1,13 +1,12 @@
 """`compare_domains` and its result."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import polars as pl
+from msgspec.structs import replace
 
 from toolkit.dbt import Project
 from toolkit.display import Result, count
@@ -20,7 +19,7 @@ from toolkit.domains.recommend import Recommendation, advice, recommend
 from toolkit.domains.rules import Rules
 from toolkit.domains.strategies import LOCATION_KEYS, Strategy
 from toolkit.errors import ToolkitError, suggest
-from toolkit.files import StrPath, convert
+from toolkit.files import StrPath, as_path, convert
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -133,8 +132,6 @@ class Comparison(Result):
             publish_as: "tags" lets a table have several subjects.
             containers: Also publish to the databases and schemas that hold the tables.
         """
-        if not isinstance(steward, str | os.PathLike | None):
-            raise ToolkitError(f"steward must be a file's path, not a {type(steward).__name__}.")
         settings = self._answers.settings
         given = {
             "projects": sorted({part.name for part in self._answers.project.parts}),
@@ -144,14 +141,19 @@ class Comparison(Result):
             "rename": rename or {},
             "overrides": overrides or {},
             "subdomains": subdomains,
-            "steward": str(Path(steward).expanduser().resolve()) if steward else None,
+            "steward": str(as_path(steward).resolve()) if steward else None,
             "publish_as": publish_as,
             "containers": containers,
             "settings": None if settings == Settings() else settings,
         }
         rules = convert(given, Rules, "An argument of choose")
         self._check_targets(rules)
-        return apply_rules(self._answers, rules, () if precedence else self._explanation())
+        if precedence:
+            return apply_rules(self._answers, rules)
+        # A merged name follows the name that it joins, if the user renames that.
+        merges = {a: rules.rename.get(b, b) for a, b in self._recommendation.rename.items()}
+        rules = replace(rules, rename=merges | rules.rename)
+        return apply_rules(self._answers, rules, self._explanation())
 
     def explore(self) -> "Explorer":
         """Controls for the precedence, above a picture of the domains that it gives."""
@@ -222,11 +224,11 @@ class Comparison(Result):
         left = [
             f"Left {name}: {why}." for name, why in reasons.items() if name not in self.recommended
         ]
-        return (
-            (*taken, *left)
-            if taken
-            else ("There is no signal to recommend.", *left, advice(self._answers))
-        )
+        if not taken:
+            return ("There is no signal to recommend.", *left, advice(self._answers))
+        merges = [" into ".join(pair) for pair in self._recommendation.rename.items()]
+        merged = f"Merged {names.listed(merges)}, which another strategy gives the same tables."
+        return (*taken, *left, merged) if merges else (*taken, *left)
 
     def _check_targets(self, rules: Rules) -> None:
         """A slip in a rule would otherwise do nothing, silently."""
@@ -266,8 +268,7 @@ def compare_domains(
     answers = Answers(project, settings, strategies or {})
     recommendation = recommend(answers)
     claims = pl.concat([answers.claims, recommendation.lineage])
-    columns = {
-        name: answers.spread(claims.filter("sole", strategy=name), "answer")
-        for name in dict.fromkeys([*_COLUMNS, *answers.names])
-    }
+    columns = dict.fromkeys([*_COLUMNS, *answers.names], answers.blank)
+    for (name,), rows in claims.filter("sole")["strategy", "node", "answer"].group_by("strategy"):
+        columns[name] = answers.spread(rows, "answer")
     return Comparison(project.nodes.select("unique_id", **columns), claims, answers, recommendation)

@@ -22,13 +22,14 @@ class Catalogue(Protocol):
     """What drift needs of a hub."""
 
     def domains(self) -> pl.DataFrame:
-        """The `urn`, `label` and `parent_label` of every dataset."""
+        """Each dataset's `urn`, `domain_urn`, `label`, `parent_label`, and whether it is `ours`."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Drift(Result):
-    """`frame` has a row for each change: `unique_id`, `name`, `change`, `before`, `after`, `urn`.
+    """`frame` has a row for each table whose domain or name differs, worst `change` first.
 
+    `before` and `after` are domains; `former_name` is set where the table itself was renamed.
     `compared` counts the tables found on both sides.
     """
 
@@ -43,9 +44,10 @@ class Drift(Result):
             return f"No drift from {self.since}, over {count(self.compared, 'table')}."
         kinds = ", ".join(f"{n:,} {kind}" for kind, n in Counter(self.frame["change"]).items())
         finding = f"{count(self.frame.height, 'table')} drifted from {self.since}: {kinds}."
-        renamed = self.frame.filter(change="renamed").select("before", "after").unique()
-        pairs = listed(sorted(map(" to ".join, renamed.rows())))
-        return f"{finding}\nRenamed: {pairs}." if pairs else finding
+        renamed = self.frame.filter(change="renamed")
+        pairs = {*renamed["before", "after"].rows(), *renamed["former_name", "name"].rows()}
+        changes = listed(sorted(f"{old} to {new}" for old, new in pairs if old and old != new))
+        return f"{finding}\nRenamed: {changes}." if changes else finding
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The commonest changes."""
@@ -61,16 +63,21 @@ class Drift(Result):
 
 def between_manifests(earlier: pl.DataFrame, current: pl.DataFrame) -> Drift:
     """Compare two `DomainChoice.tables`."""
-    # A pull request builds into another schema, so the id comes first; a table whose id changed is
-    # still the same dataset if its URN did not.
-    ids = set(current["unique_id"])
-    new = current.join(earlier, "unique_id", how="anti").unique("urn", keep="none")
-    successor = pl.col("urn").replace_strict(new["urn"], new["unique_id"], default="unique_id")
-    same = pl.when(pl.col("unique_id").is_in(ids)).then("unique_id").otherwise(successor)
-    before = earlier.select("name", "urn", unique_id=same, before="domain", was=True)
+    # A pull request builds into another schema, so the id comes first. A table with a new id is
+    # an old one if it is the same dataset or, failing that, has the same content.
+    for trait in ("urn", "checksum"):
+        gone = earlier.join(current, "unique_id", "anti").unique(trait, keep="none")
+        new = current.join(earlier, "unique_id", "anti").unique(trait, keep="none")
+        ids = gone.join(new, trait)
+        earlier = earlier.with_columns(
+            pl.col("unique_id").replace(ids["unique_id"], ids["unique_id_right"])
+        )
+    before = earlier.select("unique_id", "urn", former_name="name", before="domain", was=True)
     after = current.select("unique_id", "name", "urn", after="domain", remains=True)
     pairs = after.join(before, "unique_id", how="full", coalesce=True).with_columns(
-        name=pl.coalesce("name", "name_right"), urn=pl.coalesce("urn", "urn_right")
+        name=pl.coalesce("name", "former_name"),
+        urn=pl.coalesce("urn", "urn_right"),
+        former_name=pl.when(pl.col("former_name") != pl.col("name")).then("former_name"),
     )
     return _classify(pairs, "the earlier manifest")
 
@@ -80,17 +87,22 @@ def since_published(hub: Catalogue, current: pl.DataFrame, definitions: pl.DataF
     path = pl.concat_str("parent_label", "label", separator=" > ", ignore_nulls=True)
     parents = definitions.select(parent="domain", parent_label="label")
     labels = definitions.join(parents, "parent", how="left").select("domain", after=path)
-    live = hub.domains().select(
-        "urn", before=pl.when(pl.col("label").is_not_null()).then(path), was=True
-    )
-    ours = current.filter("ingested").select("unique_id", "name", "urn", "domain", remains=True)
-    drift = _classify(ours.join(labels, "domain", "left").join(live, "urn", "left"), "DataHub")
-    if ours.height and not drift.compared:
+    shown = pl.when(pl.col("label").is_not_null()).then(path)
+    live = hub.domains().select("urn", "domain_urn", "ours", before=shown, was=True)
+    tables = current.filter("ingested").select("unique_id", "name", "urn", "domain", remains=True)
+    pairs = tables.join(labels, "domain", "left").join(live, "urn", "left")
+    if pairs.height and not pairs["was"].any():
         raise ToolkitError(
-            f"None of the project's datasets is in DataHub, such as {ours['urn'][0]}. Ingest the "
+            f"None of the project's datasets is in DataHub, such as {pairs['urn'][0]}. Ingest the "
             "project first, or load it with the recipe= that does."
         )
-    return drift
+    # Nothing is lost where a person set a domain and dbt has none, and dbt may name one by its id.
+    by_hand = pl.col("domain").is_null() & ~pl.col("ours")
+    by_id = pl.col("domain_urn") == "urn:li:domain:" + pl.col("domain")
+    after = pl.when(by_hand | by_id).then("before").otherwise("after")
+    return _classify(
+        pairs.with_columns(after=after, former_name=pl.lit(None, pl.String)), "DataHub"
+    )
 
 
 def _classify(pairs: pl.DataFrame, since: str) -> Drift:
@@ -108,11 +120,11 @@ def _classify(pairs: pl.DataFrame, since: str) -> Drift:
         pl.when(pl.col("remains").is_null()).then(pl.lit("removed"))
         .when(old.is_null()).then(pl.lit("appeared"))
         .when(new.is_null()).then(pl.lit("lost"))
-        .when(renamed).then(pl.lit("renamed"))
+        .when(renamed | (old == new)).then(pl.lit("renamed"))
         .otherwise(pl.lit("moved"))
     )  # fmt: skip
-    changed = pairs.with_columns(change=change).filter(old.ne_missing(new), compared > 0)
+    differs = old.ne_missing(new) | (pl.col("former_name").is_not_null() & new.is_not_null())
+    changed = pairs.with_columns(change=change).filter(differs, compared > 0)
     frame = changed.sort(pl.col("change").cast(pl.Enum(CHANGES)), "unique_id")
-    return Drift(
-        frame["unique_id", "name", "change", "before", "after", "urn"], since, int(compared)
-    )
+    columns = ("unique_id", "name", "change", "before", "after", "former_name", "urn")
+    return Drift(frame.select(columns), since, int(compared))

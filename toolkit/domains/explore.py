@@ -32,6 +32,8 @@ def explore(comparison: "Comparison") -> Explorer:
         precedence = [name for name in dict.fromkeys(places.values()) if name != _NONE]
         if not precedence and comparison.recommended:
             raise ToolkitError("No strategy is chosen. Pick one in a menu above.")
+        if tuple(precedence) == comparison.recommended and screen and not vote:
+            return View("comparison.choose()", comparison.choose().plot())
         arguments = [*map(repr, precedence), *["screen=True"] * screen, *["vote=True"] * vote]
         choice = comparison.choose(*precedence, screen=screen, vote=vote)
         return View(f"comparison.choose({', '.join(arguments)})", choice.plot())

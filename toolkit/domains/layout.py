@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from toolkit.domains.names import SUPPORTING, folded, is_layer, spells
+from toolkit.domains.names import SUPPORTING, VAGUE, folded, is_layer, spells
 
 
 def folders() -> pl.Expr:
@@ -19,30 +19,44 @@ def folders() -> pl.Expr:
 
 
 def folder_rows(nodes: pl.DataFrame, layers: Sequence[str]) -> pl.DataFrame:
-    """A row for each folder of each node, outermost first: node, folder, layer, supporting."""
+    """A row for each folder of each node, outermost first, with what kind of name it is."""
     rows = nodes.select(folder=folders()).with_row_index("node")
     rows = rows.explode("folder", empty_as_null=False).drop_nulls()
     kinds = rows.select(pl.col("folder").unique()).with_columns(
         layer=is_layer(pl.col("folder"), layers),
         supporting=spells(pl.col("folder"), set(SUPPORTING) & set(folded(layers))),
+        vague=spells(pl.col("folder"), set(VAGUE) & set(folded(layers))),
     )
     return rows.join(kinds, on="folder", maintain_order="left")
 
 
 def roles(nodes: pl.DataFrame, layers: Sequence[str]) -> pl.DataFrame:
-    """For each node: whether it is a `feeder` of other models, and whether its folder `vouches`.
+    """For each node: whether it is a `feeder` of other models, and `vouches` for its folder.
 
-    `marts/finance` and `finance/staging` vouch that finance is a subject; `staging/stripe` does
-    not say so of stripe.
+    `marts/finance` and `finance/staging` vouch that finance is a subject. `staging/stripe` does not
+    say so of stripe, nor `core/dates` of dates where `core` stands beside the subjects.
     """
-    rows = folder_rows(nodes, layers)
-    telling = rows.filter(pl.col("supporting") | ~pl.col("layer")).unique("node", keep="first")
-    node = pl.int_range(pl.len(), dtype=pl.UInt32)
-    supports = node.is_in(rows.filter("supporting")["node"].implode())
-    subject_first = node.is_in(telling.filter(~pl.col("supporting"))["node"].implode())
-    model = pl.col("resource_type") == "model"
+    node, supporting, subject = pl.col("node"), pl.col("supporting"), ~pl.col("layer")
+    rows = folder_rows(nodes, layers).with_columns(depth=pl.row_index() - node.search_sorted(node))
+    subjects = rows.filter(supporting | subject).unique("node", keep="first").filter(subject)
+    beside_subjects = pl.col("vague") & (pl.col("depth") >= (subjects["depth"].mode().max() or 0))
+    telling = rows.filter(supporting | subject | beside_subjects).unique("node", keep="first")
+
+    def among(some: pl.DataFrame) -> pl.Expr:
+        return pl.row_index().is_in(some["node"].implode())
+
+    model, supports = pl.col("resource_type") == "model", among(rows.filter(supporting))
     feeder = ~model | supports | pl.col("name").str.contains("(?i)^(stg|staging|base|src|int)_")
-    return nodes.select(feeder=feeder, vouches=model & subject_first & (supports | ~feeder))
+    vouches = model & among(telling.filter(subject)) & (supports | ~feeder)
+    # Beside a marts folder, `stripe/` is staging by another name if it only reads that source.
+    layered = rows.filter(~subject, ~supporting, ~pl.col("vague"), depth=0).height > 0
+    outer = rows.filter(subject, layered, depth=0)
+    reads = outer.with_columns(nodes["depends_on"].gather(outer["node"])).explode(
+        "depends_on", empty_as_null=False
+    )
+    same = pl.col("depends_on").str.extract(r"^source\.[^.]+\.([^.]+)").eq_missing(pl.col("folder"))
+    mirrors = among(reads.filter(same.all().over(node)))
+    return nodes.select(feeder=feeder | mirrors, vouches=vouches & ~mirrors)
 
 
 def edges(nodes: pl.DataFrame) -> pl.DataFrame:

@@ -1,37 +1,40 @@
 """When two names are the same, and which names are never a subject."""
 
+# ruff: noqa: SIM905 (a list literal would be formatted one word to a line)
+
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import combinations
+from typing import Annotated
 
+import msgspec
 import polars as pl
 
+Name = Annotated[str, msgspec.Meta(pattern=r"[^\W_]")]
+
 # Layers that serve other models. Their subfolders tend to name source systems, not subjects.
-SUPPORTING = tuple(
-    """staging stg stage staged raw base source src landing ingest ingestion extract bronze
-    intermediate interm int prep prepared silver clean cleaned cleansed snapshot seed lookup tmp
-    temp util utility utilities helper macro test sandbox scratch adhoc ad_hoc archive archived
-    deprecated legacy old example demo dev""".split()  # noqa: SIM905
-)
+SUPPORTING = """staging stg stage staged raw base source src landing ingest ingestion extract input
+    bronze psa intermediate interm int prep prepared silver clean cleaned cleansed snapshot seed
+    lookup tmp temp work wrk wip util utility utilities helper macro test sandbox playground scratch
+    adhoc ad_hoc experimental archive archived deprecated legacy old example demo dev""".split()
 # Layers as folders, which a team may still declare to be a domain.
-VAGUE = tuple(
-    """core common shared general misc other analytics analysis analyses reporting report bi
-    metric business main reference audit monitoring integration delivery""".split()  # noqa: SIM905
-)
-_SERVING = tuple(
-    """mart datamart dm gold platinum curated refined trusted validated conformed enriched processed
-    standardized standardised transform transformed transformation presentation consumption serving
-    semantic publish published final output export dashboard exposure warehouse dw dwh edw ods lake
-    lakehouse vault hub link satellite dim dimension dimensional fact fct agg aggregate aggregated
-    aggregation obt model table view incremental ephemeral materialized sql python default public
-    private internal external prod production hourly daily nightly weekly monthly""".split()  # noqa: SIM905
-)
+VAGUE = """core common shared general misc other analytics analysis analyses reporting report bi ml
+    metric business main reference audit monitoring integration production warehouse data""".split()
+_SERVING = """mart datamart dm gold platinum curated refined trusted validated conformed enriched
+    processed derived standardized standardised normalized normalised modeled modelled transform
+    transformed transformation presentation consumption consume serving serve semantic publish
+    published final output export reverse_etl etl dashboard exposure rpt looker tableau powerbi dw
+    dwh edw ods dwd dws lake lakehouse vault rdv bdv hub link satellite dim dimension dimensional
+    fact fct agg aggregate aggregated aggregation obt model table view incremental ephemeral
+    materialized sql python dbt domain subject default public private internal external prod hourly
+    daily nightly weekly monthly""".split()
 LAYERS = (*SUPPORTING, *VAGUE, *_SERVING)
 
 # These make a layer of any name that they start or end, as in `stg_stripe`.
 _AFFIXES = ("staging", "stg", "src", "intermediate", "bronze", "tmp")
-_FILLER = r"data|layer|level|zone|tier|area|model|table|view|dbt|\d+"
+_FILLER = r"data|information|layer|level|zone|tier|area|model|table|view|dbt|\d+"
 # Versions, years, `l1`, `layer_2` and placeholders name nothing, whatever the layers are.
 _BLANK = r"^((v|version|l|layer|level|tier|step)?(_?\d+)+|none|null|n_a|tbd|todo|unknown)$"
 _UTILITY_PACKAGE = (
@@ -55,14 +58,19 @@ def folded(names: Iterable[str]) -> list[str]:
 
 def spells(name: pl.Expr, layers: Iterable[str]) -> pl.Expr:
     """Whether a name is one of the layers, as `01_staging`, `DataMarts` and `raw-vault` are."""
-    words = [word for word in folded(layers) if word]
-    if not words:
-        return pl.lit(False)
+    pattern = _pattern(frozenset(layers))
+    return fold(name).str.contains(pattern) if pattern else pl.lit(False)
+
+
+@lru_cache
+def _pattern(layers: frozenset[str]) -> str | None:
+    if not (words := sorted(filter(None, folded(layers)))):
+        return None
     word = f"({'|'.join(words)})s?"
     pattern = rf"^([a-z]\d*_)?(({_FILLER})_?)*{word}(_?({word}|({_FILLER})s?))*$"
     if affixes := "|".join(affix for affix in _AFFIXES if affix in words):
         pattern += rf"|^(\d+_)?({affixes})_|_({affixes})$"
-    return fold(name).str.contains(pattern)
+    return pattern
 
 
 def is_layer(name: pl.Expr, layers: Iterable[str]) -> pl.Expr:
@@ -82,15 +90,17 @@ def label_for(domain: str) -> str:
 
 
 def near_duplicates(names: list[str]) -> list[tuple[str, str]]:
-    """Pairs that differ by case, separators, a plural or, if long, one slip of the keyboard."""
+    """Pairs that differ by case, separators, a plural or, if long, by an ending or one letter."""
     sharing = defaultdict(set)
     for name, key in zip(names, folded(names), strict=True):
         stem = re.sub("s$", "", re.sub("ies$", "y", key.replace("_", "")))
         sharing[stem].add(name)
-        # Names one edit apart meet once a letter is dropped, so no pair has to be compared.
-        for position, letter in enumerate(stem):
-            if len(stem) >= 6 and position and letter.isalpha():
+        # Such names meet once letters are dropped, so no pair has to be compared.
+        for position in range(1, len(stem) if 6 <= len(stem) <= 60 else 0):
+            if stem[position].isalpha():
                 sharing[stem[:position] + stem[position + 1 :]].add(name)
+        if len(stem) >= 8:
+            sharing[re.sub("(al|ial|ing)$", "", stem)].add(name)
     return sorted({pair for alike in sharing.values() for pair in combinations(sorted(alike), 2)})
 
 

@@ -28,7 +28,7 @@ MAX_CELLS = 12
 def plot_coverage(coverage: pl.DataFrame, ax: Axes | None) -> Axes:
     if coverage.is_empty():
         return nothing_to_plot(ax, "The project has no tables")
-    totals = coverage.group_by("strategy", maintain_order=True).sum()
+    totals = coverage.drop("resource_type").group_by("strategy", maintain_order=True).sum()
     best = totals.row(totals["usable"].arg_max() or 0, named=True)
     finding = "No strategy names a possible domain for any table"
     if best["usable"]:
@@ -53,8 +53,8 @@ def plot_sizes(frame: pl.DataFrame, total: int, precedence: Sequence[str], ax: A
     for strategy in dict.fromkeys([*precedence, "override"]):
         if filled := dict(frame.filter(strategy=strategy)["domain"].value_counts().rows()):
             parts[strategy] = pl.Series([filled.get(domain, 0) for domain in top])
-    verb = "covers" if sizes.height == 1 else "cover"
-    finding = f"{count(sizes.height, 'domain')} {verb} {share(frame.height, total)} of {count(total, 'table')}"
+    covered = f"{share(frame.height, total)} of {count(total, 'table')}"
+    finding = f"{covered} fall into {count(sizes.height, 'domain')}"
     return _bars(top, parts, PALETTE, finding + _largest(top.len(), sizes.height), ax)
 
 

@@ -9,20 +9,21 @@ import polars as pl
 from toolkit.display import count, share
 from toolkit.domains import layout
 from toolkit.domains.answers import BY_FOLDER, DECLARED, Answers
-from toolkit.domains.names import listed
+from toolkit.domains.names import listed, near_duplicates
 
 # A guess must speak for this share of the finished models, unless a trusted strategy confirms it.
 MIN_COVERAGE = 1 / 3
 # Fewer models or edges than this show no pattern.
 MIN_EVIDENCE = 5
-_TEAM = r"(^|_)(team|squad|pod|eng|engineers|engineering|analysts)(_|$)"
+_TEAM = r"(^|_)(team|squad|pod|eng|engineers|engineering|analysts|analytics|bi|data)(_|$)"
 
 
 @dataclass(frozen=True)
 class Recommendation:
-    """The `precedence`, the reason for taking or leaving each strategy, and `lineage`'s claims."""
+    """What to choose, why each strategy was taken or left, and the claims of `lineage`."""
 
     precedence: tuple[str, ...]
+    rename: dict[str, str]
     reasons: dict[str, str]
     lineage: pl.DataFrame
 
@@ -41,7 +42,7 @@ def recommend(answers: Answers) -> Recommendation:
     candidates = [_candidate(answers, name) for name in answers.names if name != "lineage"]
     taken: list[_Candidate] = []
     reasons = {}
-    keys = answers.spread(answers.claims.clear(), "key")
+    keys = answers.blank
     for candidate in sorted(candidates, key=_rank):
         confirmed = int((candidate.keys == keys).sum())
         objection = _unsound(answers, candidate, confirmed) or _misfit(candidate, taken, keys)
@@ -53,15 +54,17 @@ def recommend(answers: Answers) -> Recommendation:
         reasons |= {each.name: _constant(each) for each in taken}
         taken = []
     backing = pl.concat(each.usable for each in taken or candidates).filter("sole")
-    lineage = answers.lineage_claims(answers.spread(backing, "key"), backing)
+    lineage = answers.lineage_claims(
+        answers.spread(backing.unique("node", keep="first"), "key"), backing
+    )
     precedence = tuple(each.name for each in taken)
-    if taken and _coverage(answers, keys) >= MIN_COVERAGE:
+    if taken and _coverage(answers, keys, "package" in precedence) >= MIN_COVERAGE:
         precedence += ("lineage",)
         added = count(keys.gather(lineage["node"]).null_count(), "more table")
         reasons["lineage"] = f"places {added} by what they feed"
     else:
         reasons["lineage"] = "too few models have a domain to pass upstream"
-    return Recommendation(precedence, reasons, lineage)
+    return Recommendation(precedence, _merges(backing) if taken else {}, reasons, lineage)
 
 
 def advice(answers: Answers) -> str:
@@ -89,6 +92,23 @@ def advice(answers: Answers) -> str:
     return "\n".join(lines)
 
 
+def _merges(claims: pl.DataFrame) -> dict[str, str]:
+    """Names to merge into a near-duplicate that another strategy gives to all the same tables."""
+    keys = claims["key"].unique(maintain_order=True).to_list()
+    pairs = near_duplicates(keys)
+    alike = claims.filter(pl.col("key").is_in({key for pair in pairs for key in pair}))
+    grouped = alike.group_by("key").agg(pl.first("answer"), "node").rows()
+    tables = {key: (answer, set(nodes)) for key, answer, nodes in grouped}
+    merges = {}
+    for pair in pairs:
+        (kept, more), (merged, fewer) = (
+            tables[key] for key in sorted(pair, key=lambda k: (-len(tables[k][1]), keys.index(k)))
+        )
+        if fewer <= more:
+            merges[merged] = kept
+    return merges
+
+
 def _candidate(answers: Answers, name: str) -> _Candidate:
     claims = answers.claims.filter(strategy=name)
     usable = claims.filter(pl.col("flaw").is_null())
@@ -98,10 +118,11 @@ def _candidate(answers: Answers, name: str) -> _Candidate:
 
 def _coverage(answers: Answers, keys: pl.Series, installed: bool = False) -> float:
     """The share of finished models that have a key; of all models, if none is finished."""
-    models = answers.nodes.select("model", "feeder", "own", "utility", key=keys)
-    models = models.filter("model", ~pl.col("utility") if installed else "own")
-    counted = models.filter(~pl.col("feeder") | pl.col("feeder").all())
-    return counted["key"].count() / max(counted.height, 1)
+    nodes = answers.nodes
+    models = nodes["model"] & (~nodes["utility"] if installed else nodes["own"])
+    finished = models & ~nodes["feeder"]
+    counted = keys.filter(finished if finished.any() else models)
+    return counted.count() / max(counted.len(), 1)
 
 
 def _rank(candidate: _Candidate) -> int:
@@ -126,14 +147,20 @@ def _unsound(answers: Answers, candidate: _Candidate, confirmed: int) -> str | N
         return _constant(candidate) if sizes.len() == 1 and candidate.coverage > 0.9 else None
     if confirmed * 2 > candidate.keys.count() and (sizes.len() > 1 or candidate.coverage < 0.9):
         return None
-    if sizes.len() < 2 or (
-        candidate.name != "group" and sizes[0] >= MIN_EVIDENCE and sizes[1] == 1
-    ):
+    if sizes.len() < 2:
         return _constant(candidate)
-    if candidate.name != "group" and candidate.coverage < MIN_COVERAGE:
+    return None if candidate.name == "group" else _poor_guess(answers, candidate, sizes)
+
+
+def _poor_guess(answers: Answers, candidate: _Candidate, sizes: pl.Series) -> str | None:
+    strays = sizes[1] == 1
+    if strays and sizes[0] >= MIN_EVIDENCE:
+        return _constant(candidate)
+    # Names with a model each are domains only where that is how the whole project is laid out.
+    if candidate.coverage < (2 * MIN_COVERAGE if strays else MIN_COVERAGE):
         return f"names a subject for only {share(candidate.coverage, 1)} of the finished models"
-    if candidate.name != "group" and _are_stages(answers, candidate.keys):
-        return f"{_names(candidate)} follow one another like layers; add them to layers="
+    if _are_stages(answers, candidate.keys):
+        return f"{listed(_names(candidate))} follow one another like layers; add them to layers="
     return None
 
 
@@ -163,7 +190,7 @@ def _misfit(candidate: _Candidate, taken: list[_Candidate], keys: pl.Series) -> 
     at_odds = contradicted > confirmed and contradicted >= max(2, candidate.keys.count() / 4)
     foreign = candidate.name not in DECLARED and not ours & theirs
     if (at_odds and not theirs <= ours) or (foreign and any(t.coverage >= 0.5 for t in taken)):
-        return f"divides the project another way ({_names(candidate)})"
+        return f"divides the project another way ({listed(_names(candidate))})"
     return None
 
 
@@ -171,20 +198,22 @@ def _merit(candidate: _Candidate, keys: pl.Series) -> str:
     tables = count(candidate.usable["node"].n_unique(), "table")
     reason = f"names {count(candidate.usable['key'].n_unique(), 'domain')} on {tables}"
     if (agrees := (candidate.keys == keys).drop_nulls()).len():
-        reason += f", agreeing with those before it on {share(agrees.sum(), agrees.len())}"
+        reason += f", agreeing with those before it on {share(int(agrees.sum()), agrees.len())}"
     flawed = candidate.claims["flaw"].count()
     return f"{reason}; skips {_flaws(candidate)}" if flawed else reason
 
 
 def _constant(candidate: _Candidate) -> str:
-    return f"gives little or nothing but one name ({_names(candidate, 1)})"
+    strays = ", and strays" if candidate.usable["key"].n_unique() > 1 else ""
+    wrapper = "; if it only wraps other folders, add it to layers=" * (candidate.name == "folder")
+    return f"gives one constant ({_names(candidate)[0]}){strays}{wrapper}"
 
 
-def _names(candidate: _Candidate, most: int = 4) -> str:
+def _names(candidate: _Candidate) -> list[str]:
     sizes = (
         candidate.usable.group_by("answer").len().sort("len", "answer", descending=[True, False])
     )
-    return listed(sizes["answer"], most)
+    return sizes["answer"].to_list()
 
 
 def _flaws(candidate: _Candidate) -> str:

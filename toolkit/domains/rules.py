@@ -7,7 +7,7 @@ import polars as pl
 
 from toolkit.domains import layout
 from toolkit.domains.answers import Answers, Settings
-from toolkit.domains.names import fold, folded
+from toolkit.domains.names import Name, fold, folded
 from toolkit.domains.recommend import recommend
 from toolkit.errors import ToolkitError, suggest
 
@@ -19,8 +19,8 @@ class Rules(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     precedence: tuple[str, ...]
     screen: bool = False
     vote: bool = False
-    rename: dict[str, str | None] = {}
-    overrides: dict[str, str | None] = {}
+    rename: dict[str, Name | None] = {}
+    overrides: dict[str, Name | None] = {}
     subdomains: bool = False
     steward: str | None = None
     publish_as: Literal["domains", "tags"] = "domains"
@@ -36,9 +36,9 @@ def considered(answers: Answers, rules: Rules) -> pl.DataFrame:
                 f"There is no strategy {name!r}. {suggest(name, answers.names)} "
                 "Pass one of your own in strategies=."
             )
-    claims = answers.claims
-    if rules.precedence == ("lineage",):
-        claims = recommend(answers).lineage
+    # Lineage passes on what the other chosen strategies say or, alone, what is recommended.
+    alone = set(rules.precedence) == {"lineage"}
+    claims = recommend(answers).lineage if alone else answers.claims
     claims = claims.filter(pl.col("strategy").is_in(rules.precedence))
     if rules.screen:
         claims = claims.filter(pl.col("flaw").is_null())
@@ -47,7 +47,7 @@ def considered(answers: Answers, rules: Rules) -> pl.DataFrame:
         _ranked(claims.join(overrides, "node", how="anti", maintain_order="left"), rules), rules
     )
     claims = pl.concat([claims, overrides.drop_nulls("answer")], how="diagonal")
-    if "lineage" in rules.precedence[: None if len(rules.precedence) > 1 else 0]:
+    if "lineage" in rules.precedence and not alone:
         keys = answers.spread(winners(claims, rules), "key")
         inherited = answers.lineage_claims(keys, claims).join(overrides, "node", how="anti")
         claims = _ranked(pl.concat([claims, inherited], how="diagonal"), rules)

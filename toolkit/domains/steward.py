@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import msgspec
 import polars as pl
 
 from toolkit.dbt import Project
-from toolkit.domains.names import folded, label_for
+from toolkit.domains.names import Name, folded, label_for
 from toolkit.errors import ToolkitError
 from toolkit.files import convert, read_text, read_yaml
 
@@ -22,12 +23,12 @@ _SYNONYMS = {"owner": "owners", "parent_domain": "parent", "display_name": "labe
 class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What a steward says of one domain, in every dbt project or in the one named."""
 
-    domain: str
+    domain: Name
     label: str | None = None
     description: str | None = None
-    parent: str | None = None
+    parent: Name | None = None
     owners: list[str] = []
-    project: str | None = None
+    project: str = ""
 
 
 def read_steward(path: Path, project: Project) -> dict[str, Entry]:
@@ -36,13 +37,13 @@ def read_steward(path: Path, project: Project) -> dict[str, Entry]:
         _yaml_records(path) if path.suffix.lower() in (".yml", ".yaml") else _csv_records(path)
     )
     entries = [convert(_tidy(record), Entry, f"{place} of {path}") for place, record in records]
-    ours = {None, *(part.name.casefold() for part in project.parts)}
-    entries = [entry for entry in entries if (entry.project and entry.project.casefold()) in ours]
-    found: dict[str, Entry] = {}
+    found: dict[tuple[str, str], Entry] = {}
     for key, entry in zip(folded(entry.domain for entry in entries), entries, strict=True):
-        if found.setdefault(key, entry) != entry:
+        if found.setdefault((entry.project.casefold(), key), entry) != entry:
             raise ToolkitError(f"{path} defines {entry.domain!r} twice. Keep one of the entries.")
-    return found
+    ours = {"", *(part.name.casefold() for part in project.parts)}
+    # Sorting puts a project's own entry after the general one, which it then replaces.
+    return {key: found[name, key] for name, key in sorted(found) if name in ours}
 
 
 def define(
@@ -124,28 +125,35 @@ def _yaml_records(path: Path) -> list[tuple[str, dict[Any, Any]]]:
     return [(f"Entry {number}", record) for number, record in enumerate(records, start=1)]
 
 
+def _check_headings(headings: list[str], path: Path) -> None:
+    """A sheet may have columns of its own, such as notes, but a slip must not drop one of ours."""
+    for field in Entry.__struct_fields__:
+        if headings.count(field) > 1:
+            raise ToolkitError(f"{path} has the column {field!r} twice. Keep one.")
+        if field not in headings and (near := get_close_matches(field, headings, cutoff=0.8)):
+            raise ToolkitError(f"{path} has a column {near[0]!r}. Did you mean {field!r}?")
+
+
 def _csv_records(path: Path) -> list[tuple[str, dict[Any, Any]]]:
-    text = read_text(path, _WHAT)
+    text = io.StringIO(read_text(path, _WHAT), newline=None).read()
     # The header is the first line with a `domain` cell beside another; titles may come before it.
     cell = r""" *"?domain"? *"""
-    header = re.search(
-        rf"(?im)^{cell}([,;\t|])(?![,;\t| ]*\r?$)|^.*([,;\t|]){cell}(?:\2|\r?$)", text
-    )
+    header = re.search(rf"(?im)^{cell}([,;\t|])(?![,;\t| ]*$)|^.*([,;\t|]){cell}(?:\2|$)", text)
     if header is None:
         raise ToolkitError(
             f"The {_WHAT} {path} has no header with a `domain` column. Save it as CSV that starts "
             "with: domain,label,description,owners,parent"
         )
     skipped = text.count("\n", 0, header.start())
-    body = io.StringIO(text[header.start() :], newline=None)
+    body = io.StringIO(text[header.start() :])
     reader = csv.reader(body, delimiter=header[1] or header[2], skipinitialspace=True, strict=True)
     records = []
     try:
         headings = [_heading(cell) for cell in next(reader)]
+        _check_headings(headings, path)
         for row in reader:
             if any(cell.strip() for cell in row[len(headings) :]):
                 raise csv.Error("it has more cells than the header")
-            # A steward's sheet may have columns of its own, such as notes.
             record = {
                 h: c for h, c in zip(headings, row, strict=False) if h in Entry.__struct_fields__
             }

@@ -6,10 +6,10 @@ domains, or null.
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from toolkit.domains import layout
@@ -28,7 +28,7 @@ def fqn(nodes: pl.DataFrame) -> pl.Series:
 
 def external_location(nodes: pl.DataFrame, *, keys: Sequence[str] = LOCATION_KEYS) -> pl.Series:
     """The value of a hive-style segment, such as `domain=prison`, in the table's location."""
-    segment = rf"""(?i)(?:^|[/\\'"])(?:{"|".join(map(re.escape, keys))})=([^/\\'"]+)"""
+    segment = rf"""(?i)(?:^|[/\\'"])\b(?:{"|".join(map(re.escape, keys))})=([^/\\'"]+)"""
     found = nodes["location"].str.extract(segment)
     # A wildcard or a template stands for many domains.
     return found.set(found.str.contains(r"[*{$]"), None)
@@ -55,7 +55,7 @@ def meta(nodes: pl.DataFrame, *, key: str = "domain") -> pl.Series:
     paths = [(key,), tuple(key.split(".")), ("datahub", "domain"), ("openmetadata", "domain")]
     value = pl.col("value")
     several = pl.when(value.str.contains(_JSON_TEXTS)).then(value).str.json_decode(pl.List(str))
-    single = pl.when(~value.str.contains(r"^[\[{]|^(true|false)$")).then(value)
+    single = pl.when(~value.str.contains(r"^(\[.*\]|\{.*|true|false)$")).then(value)
     values = nodes.select(value=pl.coalesce(at(*path) for path in dict.fromkeys(paths)))
     found = values.select(pl.coalesce(several, pl.concat_list(single))).to_series()
     return found.list.eval(pl.element().str.strip_prefix("urn:li:domain:"))
@@ -82,19 +82,15 @@ def lineage(edges: pl.DataFrame, domains: pl.Series, feeders: pl.Series) -> pl.S
 
     This strategy alone builds on the others: `domains` holds what they gave each node.
     """
-    own = domains.to_list()
-    parents = defaultdict(list)
-    for parent, child in edges.filter((feeders | domains.is_null()).gather(edges["parent"])).rows():
-        parents[child].append(parent)
-    # Two domains already make a node ambiguous, so it is visited at most twice.
-    fed: defaultdict[int, set[str]] = defaultdict(set)
-    waiting = [(child, own[child]) for child in parents if own[child] is not None]
-    while waiting:
-        child, domain = waiting.pop()
-        for parent in parents.get(child, ()):
-            if len(fed[parent]) < 2 and domain not in fed[parent]:
-                fed[parent].add(domain)
-                if own[parent] is None:
-                    waiting.append((parent, domain))
-    sole = {node: found.pop() for node, found in fed.items() if len(found) == 1}
-    return pl.Series([sole.get(node) for node in range(len(own))], dtype=str).set(~feeders, None)
+    names = domains.drop_nulls().unique().sort()
+    own = domains.rank("dense").fill_null(0).to_numpy().astype(int)
+    parent, child = edges["parent"].to_numpy(), edges["child"].to_numpy()
+    # A node feeds exactly one domain if the lowest and the highest that reach it are the same.
+    lowest, highest = np.full_like(own, names.len() + 1), np.zeros_like(own)
+    news = own > 0
+    while (passing := news[child]).any():
+        span = highest - lowest
+        for bound, extreme in ((lowest, np.minimum), (highest, np.maximum)):
+            extreme.at(bound, parent[passing], np.where(own, own, bound)[child[passing]])
+        news = (own == 0) & (highest - lowest != span)
+    return names.gather(pl.Series(highest - 1).set(~feeders | pl.Series(lowest != highest), None))
