@@ -1,0 +1,199 @@
+"""How a column holds its times: recognised from a sample, then read in polars and in SQL."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+from toolkit.freshness.databases import Storage
+from toolkit.freshness.dialects import Dialect, layout_pattern
+from toolkit.freshness.names import is_identifier, is_temporal
+from toolkit.freshness.options import DAY, EPOCH, HOUR, Clock
+
+ISO = "ISO 8601"
+_ISO = (
+    r"^(?<day>\d{4}-\d\d-\d\d)(?:[T ](?<minute>\d\d?:\d\d)(?<second>:\d\d(?:\.\d{1,9})?)?"
+    r" ?(?<zone>Z|UTC|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
+)
+_YEARS = ("%Y", "%y")
+_DAY_FIRST = [f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in _YEARS]
+_MONTH_FIRST = [f"%m{mark}%d{mark}{year}" for mark in "/.-" for year in _YEARS]
+_UNAMBIGUOUS = [
+    *("%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y"),
+    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
+]
+_TIMES = (" %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p", "")
+_BLANKS = ["", "na", "n/a", "nan", "nat", "null", "none", "-", "\\n"]
+_TICKS = {1: "seconds", 10**3: "milliseconds", 10**6: "microseconds", 10**9: "nanoseconds"}
+_YEAR = 365 * DAY
+
+
+class AmbiguousOrder(Exception):
+    """Both day-first and month-first fit. Its text is an example."""
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Text has `layouts`, an epoch has `ticks` per second, and a yyyymmdd key `is_key`."""
+
+    column: str
+    storage: Storage
+    layouts: tuple[str, ...] = ()
+    ticks: int = 0
+    is_key: bool = False
+    in_utc: bool = False
+
+    def __str__(self) -> str:
+        if self.ticks:
+            return f"epoch {_TICKS[self.ticks]}"
+        if self.layouts:
+            return f"text ({' or '.join(self.layouts)})"
+        return "yyyymmdd" if self.is_key else self.storage.replace("zoned", "zoned timestamp")
+
+    def decode(self, text: pl.Series) -> pl.Series:
+        """Naive times on the column's own clock: UTC if `in_utc`."""
+        value = pl.first()
+        number = value.cast(pl.Float64, strict=False)
+        if self.ticks:
+            micros = pl.when(number.abs() < 2.5e11 * self.ticks).then(number * (1e6 / self.ticks))
+            times = micros.round().cast(pl.Int64).cast(pl.Datetime("us"))
+        elif self.is_key:
+            digits = number.cast(pl.Int64, strict=False).cast(pl.String)
+            times = _parse(pl.when(digits.str.len_bytes() == 8).then(digits), "%Y%m%d")
+        else:
+            times = pl.coalesce(_read(value, layout) for layout in self.layouts or [ISO])
+        # Python has no year 0 or 10000, which a change of zone could otherwise reach.
+        times = times.clip(datetime(1, 1, 3), datetime(9999, 12, 31, 9))
+        return text.to_frame().select(times.alias(self.column)).to_series()
+
+    def on_wall(self, times: pl.Series, clock: Clock) -> pl.Series:
+        """Decoded times on the wall clock of the user's zone."""
+        if self.in_utc:
+            return times.dt.convert_time_zone(clock.zone.key).dt.replace_time_zone(None)
+        return times
+
+    def ordered(self, dialect: Dialect) -> str:
+        """The cheapest SQL that sorts as the times do. Numbers stay numbers."""
+        name = dialect.name(self.column)
+        if self.layouts:
+            iso = dialect.iso_zoned if self.in_utc else dialect.iso
+            readings = [
+                iso.format(f"trim({name})")
+                if each == ISO
+                else dialect.parsed(f"trim({name})", each)
+                for each in self.layouts
+            ]
+            return readings[0] if len(readings) == 1 else f"coalesce({', '.join(readings)})"
+        conversion = {"text": dialect.number, "zoned": dialect.zoned, "date": dialect.timestamp}
+        return conversion.get(self.storage, "{0}").format(name)
+
+    def hour(self, dialect: Dialect, value: str) -> str:
+        """SQL that is equal for the `ordered` values of one hour."""
+        if self.ticks:
+            return dialect.floor.format(f"{value} / {HOUR * self.ticks}")
+        return value if self.is_key or self.storage == "date" else dialect.hour.format(value)
+
+    def literal(self, dialect: Dialect, moment: datetime, clock: Clock) -> str:
+        """A moment as SQL to compare with `ordered`."""
+        own = moment.astimezone(UTC if self.in_utc else clock.zone).replace(tzinfo=None)
+        if self.ticks:
+            return str((own - EPOCH) // timedelta(microseconds=1) * self.ticks // 10**6)
+        return f"{own:%Y%m%d}" if self.is_key else dialect.literal.format(own)
+
+    def timestamp(self, dialect: Dialect) -> str:
+        """SQL for the column as a naive timestamp on its own clock."""
+        value = self.ordered(dialect)
+        if self.ticks:
+            return dialect.epoch.format(value if self.ticks == 1 else f"{value} / {self.ticks}")
+        if self.is_key:
+            return dialect.parsed(f"substr({dialect.text.format(value)}, 1, 8)", "%Y%m%d")
+        return value
+
+
+def without_blanks(text: pl.DataFrame) -> pl.DataFrame:
+    value = pl.all().str.strip_chars()
+    return text.select(pl.when(value.str.to_lowercase().is_in(_BLANKS).not_()).then(value))
+
+
+def recognise(
+    text: pl.Series, storage: Storage, rows: int, clock: Clock, dayfirst: bool | None, asked: bool
+) -> Encoding | None:
+    """The encoding of a sampled column that holds times. `asked`: the user says that it does."""
+    plain = Encoding(text.name, storage, in_utc=storage == "zoned")
+    if storage not in ("text", "number"):
+        return plain
+    text = text.drop_nulls()
+    if (numbers := text.cast(pl.Float64, strict=False).drop_nulls()).len() > text.len() / 2:
+        return _recognise_number(plain, numbers, rows, clock, asked)
+    if text.str.contains(r"^\w+[-/. ]\w+[-/., ]+\d\d").sum() <= text.len() / 2:
+        return None
+    zoned = text.str.extract(_ISO, 4).count() > 0
+    encoding = replace(plain, layouts=_layouts(text, dayfirst), in_utc=zoned)
+    return encoding if encoding.decode(text).count() > text.len() / 2 else None
+
+
+def _recognise_number(
+    plain: Encoding, numbers: pl.Series, rows: int, clock: Clock, asked: bool
+) -> Encoding | None:
+    named = asked or is_temporal(plain.column)
+    # Zero, negative numbers and the last day of 9999 stand for "no date".
+    numbers = numbers.filter((numbers > 0) & ~numbers.cast(pl.String).str.contains("^(9999|25340)"))
+    if numbers.is_empty() or (is_identifier(plain.column) and not named):
+        return None
+    low, middle, high = map(
+        float, numbers.sort()[[int(q * len(numbers)) for q in (0.02, 0.5, 0.98)]]
+    )
+    now = clock.now.timestamp()
+    if 19_000_101 <= middle <= 21_001_231:
+        key = replace(plain, is_key=True)
+        valid = key.decode(numbers.filter(numbers == numbers.floor()).cast(pl.String)).count()
+        return key if valid >= 0.95 * len(numbers) else None
+    for ticks in _TICKS:
+        if 20 * _YEAR < middle / ticks < now + 10 * _YEAR:
+            # With no name to go by, times crowd near the present, and ids count up one by one.
+            near = now - 15 * _YEAR < low / ticks and abs(high / ticks - now) < 2 * _YEAR
+            counter = high - low < 2 * rows and abs(high / ticks - now) > DAY + (high - low) / 25
+            if named or (near and not counter):
+                return replace(plain, ticks=ticks, in_utc=True)
+    return None
+
+
+def _layouts(text: pl.Series, dayfirst: bool | None) -> tuple[str, ...]:
+    other = text.filter(~text.str.contains(_ISO))
+
+    def fitting(dates: list[str]) -> dict[str, int]:
+        found = [date for date in dates if other.str.contains(layout_pattern(date)[:-1]).any()]
+        layouts = [date + time for date in found for time in _TIMES]
+        counts = {
+            layout: int(other.str.contains(layout_pattern(layout)).sum()) for layout in layouts
+        }
+        return {layout: count for layout, count in counts.items() if count}
+
+    by_day, by_month = fitting(_DAY_FIRST), fitting(_MONTH_FIRST)
+    if dayfirst is None and (by_day or by_month):
+        # The order is known when one reading fails on values that the other takes, and not back.
+        day, month = (
+            other.str.contains("|".join(map(layout_pattern, layouts)) or "^$")
+            for layouts in (by_day, by_month)
+        )
+        dayfirst = bool((day & ~month).any())
+        if dayfirst == (month & ~day).any():
+            raise AmbiguousOrder(other.filter(day | month).sort()[0])
+    iso = [ISO] if other.len() < text.len() else []
+    return (*iso, *(by_day if dayfirst else by_month), *fitting(_UNAMBIGUOUS))
+
+
+def _read(text: pl.Expr, layout: str) -> pl.Expr:
+    if layout != ISO:
+        return _parse(pl.when(text.str.contains(layout_pattern(layout))).then(text), layout)
+    part = text.str.extract_groups(_ISO).struct.field
+    local = pl.concat_str(
+        part("day"), pl.lit(" "), part("minute").fill_null("00:00"), part("second").fill_null(":00")
+    )
+    minutes = part("hours").cast(pl.Int64) * 60 + part("minutes").cast(pl.Int64).fill_null(0)
+    offset = pl.when(part("sign") == "-").then(-minutes).otherwise(minutes).fill_null(0)
+    return _parse(local, "%Y-%m-%d %H:%M:%S%.f") - pl.duration(minutes=offset)
+
+
+def _parse(text: pl.Expr, layout: str) -> pl.Expr:
+    return text.str.to_datetime(layout, time_unit="us", strict=False)

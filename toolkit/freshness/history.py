@@ -1,0 +1,102 @@
+"""When rows arrived, hour by hour, as the database adds it up."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from toolkit.freshness.encodings import Encoding
+from toolkit.freshness.options import DAY, HOUR, WEEK, Clock
+from toolkit.freshness.ranking import Seconds, seconds
+from toolkit.freshness.table import Table
+
+MAX_HOURS = 2500
+MIN_ARRIVALS = 6
+_OLDEST = datetime(1971, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The first and last time, and the rows, of each of the newest hours that have any."""
+
+    first: Seconds
+    last: Seconds
+    rows: Seconds
+    newest: datetime | None = None
+    future_rows: int = 0
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def __getitem__(self, part: slice) -> "History":
+        return replace(self, first=self.first[part], last=self.last[part], rows=self.rows[part])
+
+    @property
+    def gaps(self) -> Seconds:
+        return self.first[1:] - self.last[:-1]
+
+    @property
+    def span(self) -> float:
+        return float(self.last[-1] - self.first[0])
+
+    @property
+    def is_dates(self) -> bool:
+        return bool(len(self) and np.mean(self.last % DAY == 0) > 0.95)
+
+    def since(self, start: float) -> "History":
+        return self[int(np.searchsorted(self.last, start)) :]
+
+    def kind(self, now: float) -> Literal["feed", "young", "static"]:
+        """Whether rows have kept coming, whether or not they still do."""
+        if not len(self):
+            return "static"
+        silence = now - self.last[-1]
+        if len(self) < MIN_ARRIVALS:
+            # Loads at even steps are a feed's first; one stamp, or a few at odd times, are edits.
+            steps = self.gaps[self.gaps > HOUR / 2]
+            even = len(steps) > 1 and steps.max() < min(3.5 * steps.min(), 35 * DAY)
+            return "young" if even or silence < 3 * DAY else "static"
+        if self.span < 12 * HOUR and silence > WEEK:
+            return "static"
+        if silence > 2 * 365 * DAY and self.span > 5 * 365 * DAY and not self._is_even():
+            return "static"
+        recent = self[-100:]
+        pace = recent.span / (len(recent) - 1)
+        by_hand = np.median(recent.rows) <= 2 and not recent._is_even()
+        slow = pace > WEEK or (pace > DAY and silence > 180 * DAY)
+        return "static" if pace > 100 * DAY or (by_hand and slow) else "feed"
+
+    def _is_even(self) -> bool:
+        usual = np.median(self.gaps)
+        return bool(np.mean(abs(self.gaps - usual) <= 0.15 * usual) > 0.7)
+
+
+def read_history(table: Table, encoding: Encoding, clock: Clock) -> History:
+    """One aggregate. Rows after `now` fall into a group of their own, to be counted and left out."""
+    dialect = table.database.dialect
+    oldest, now = (encoding.literal(dialect, moment, clock) for moment in (_OLDEST, clock.now))
+    values = f"SELECT {encoding.ordered(dialect)} AS t FROM {table.relation} WHERE {table.where}"
+    hour = f"CASE WHEN t <= {now} THEN {encoding.hour(dialect, 't')} END"
+    fetched = table.fetch(
+        f"SELECT {dialect.text.format('min(t)')}, {dialect.text.format('max(t)')}, count(*), "
+        f"CASE WHEN max(t) > {now} THEN 1 ELSE 0 END FROM ({values}) AS times WHERE t >= {oldest} "
+        f"GROUP BY {hour} ORDER BY max(t) DESC LIMIT {MAX_HOURS}"
+    )
+    columns = {"first": pl.String, "last": pl.String, "rows": pl.Int64, "future": pl.Int64}
+    hours = pl.DataFrame(map(tuple, fetched), columns, orient="row")
+    future_rows = int(hours.filter(future=1)["rows"].sum())
+    # The database has already turned any text into timestamps.
+    decode = replace(encoding, layouts=()).decode
+    hours = hours.with_columns(first=decode(hours["first"]), last=decode(hours["last"]))
+    hours = hours.filter(future=0).drop_nulls().reverse()
+    if hours.is_empty():
+        return History(np.empty(0), np.empty(0), np.empty(0), None, future_rows)
+    newest = hours["last"][-1].replace(tzinfo=UTC if encoding.in_utc else clock.zone)
+    # The hour that autumn repeats would otherwise step backwards.
+    first, last = (
+        np.sort(seconds(encoding.on_wall(hours[end], clock))) for end in ("first", "last")
+    )
+    rows = hours["rows"].cast(pl.Float64).to_numpy()
+    return History(first, last, rows, newest.astimezone(UTC), future_rows)

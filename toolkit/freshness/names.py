@@ -1,0 +1,52 @@
+"""What a column's name suggests. Values come first; these only tip the balance."""
+
+import re
+from typing import NamedTuple
+
+
+class Role(NamedTuple):
+    weight: float
+    reason: str
+    pattern: str
+
+
+CONNECTOR = Role(1.0, "a connector's load stamp", r"^(fivetran|airbyte|sdc|dlt|hevo|meltano)\b")
+BIRTH = Role(0.2, "a date of birth", r"birth|\b(dob|born)\b")
+PLANNED = Role(
+    0.25,
+    "a planned date",
+    r"\b(due|expir|deadline|sched|planned|expected|estimated|required|promised|renew|next|until"
+    r"|target|eta\b|valid to|matur)",
+)
+LOAD = Role(
+    0.8,
+    "a load stamp",
+    r"\b(load|ingest|sync|etl|elt\b|extract|import|insert|batch|landed|dwh?\b|refresh|snapshot)",
+)
+_OCCASIONAL = Role(
+    0.25,
+    "something that happens to only some rows, or long before them",
+    r"\b(delet|cancel|clos|resol|ship|refund|archiv|hire|sign ?up|found|last (login|view|ref|seen))",
+)
+_CHANGE = Role(0.6, "the time of a change", r"updat|modif|chang")
+_EVENT = Role(0.55, "the time of the row", r"creat|event|receiv|record|occur|^(ts|time ?stamp)$")
+_UNKNOWN = Role(0.5, "", "")
+
+
+def role_of(column: str) -> Role:
+    roles = (CONNECTOR, BIRTH, PLANNED, LOAD, _OCCASIONAL, _CHANGE, _EVENT, _UNKNOWN)
+    return next(role for role in roles if re.search(role.pattern, _words(column)))
+
+
+def is_temporal(column: str) -> bool:
+    words = r"time|date|epoch|creat|modif|synced|loaded|\b(at|on|ts|dt|day|ymd|yyyymmdd)$"
+    return bool(re.search(words, _words(column)))
+
+
+def is_identifier(column: str) -> bool:
+    words = r"\b(id|key|no|num|number|code|ref|phone|mobile|account|amount|bytes|size|serial)\b"
+    return bool(re.search(words, _words(column)))
+
+
+def _words(column: str) -> str:
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", column)).lower()

@@ -1,0 +1,108 @@
+"""The options that every freshness call takes, checked once."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from typing import Annotated, Any, Literal, TypeAlias
+from zoneinfo import ZoneInfo, available_timezones
+
+import msgspec
+
+from toolkit.errors import ToolkitError, suggest
+from toolkit.files import convert
+
+Moment: TypeAlias = datetime | date | str
+Span: TypeAlias = timedelta | str
+
+# The analysis counts in seconds on the wall clock of the user's time zone, from this moment.
+EPOCH = datetime(1970, 1, 1)
+HOUR, DAY, WEEK = 3600, 86_400, 604_800
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The present, and the zone in which times without one are read."""
+
+    now: datetime
+    zone: ZoneInfo
+
+    @classmethod
+    def parse(cls, now: Moment | None, timezone: str | tzinfo) -> "Clock":
+        try:
+            zone = ZoneInfo(str(timezone))
+        except (KeyError, ValueError, OSError):
+            hint = suggest(str(timezone), available_timezones())
+            raise ToolkitError(f"There is no time zone {timezone!r}. {hint}") from None
+        return cls(datetime.now(UTC) if now is None else as_moment(now, zone, "now"), zone)
+
+    def wall(self, moment: datetime) -> float:
+        return (moment.astimezone(self.zone).replace(tzinfo=None) - EPOCH).total_seconds()
+
+    def moment(self, wall: float) -> datetime:
+        return (EPOCH + timedelta(seconds=wall)).replace(tzinfo=self.zone).astimezone(UTC)
+
+
+class _Reading(msgspec.Struct, frozen=True):
+    n: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 1000
+    method: Literal["random", "limit"] = "random"
+    repeats: Annotated[int, msgspec.Meta(ge=1, le=25)] = 5
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = 0
+    where: str | None = None
+    dayfirst: bool | None = None
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=DAY)] = 300
+    holidays: str | None = None
+
+
+class Options(_Reading, frozen=True):
+    """`detect_freshness` describes each."""
+
+    lag: timedelta | None = None
+    on_query: Callable[[str], object] | None = None
+
+    @classmethod
+    def parse(cls, given: dict[str, Any]) -> "Options":
+        for name in given.keys() - set(cls.__struct_fields__):
+            hint = suggest(name, cls.__struct_fields__)
+            raise ToolkitError(f"There is no freshness option {name!r}. {hint}")
+        if given.get("method", "random") not in ("random", "limit"):
+            raise ToolkitError(f"method is {given['method']!r}. Pass 'random' or 'limit'.")
+        lag, on_query = given.get("lag"), given.get("on_query")
+        if on_query is not None and not callable(on_query):
+            raise ToolkitError("on_query must be a function of the SQL text, such as print.")
+        reading = msgspec.structs.asdict(convert(given, _Reading, "A freshness option"))
+        return cls(**reading, lag=None if lag is None else as_span(lag, "lag"), on_query=on_query)
+
+
+def as_moment(value: object, zone: ZoneInfo, what: str) -> datetime:
+    """A datetime, date or ISO text in UTC. One without a zone is read in `zone`."""
+    try:
+        # Going through text also takes in the datetimes of pandas and numpy.
+        moment = datetime.fromisoformat(str(value).strip())
+        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ToolkitError(
+            f"Cannot read {what}={value!r} as a time. "
+            "Pass a datetime, or text such as '2026-03-10T09:30:00Z'."
+        ) from None
+
+
+def as_span(value: object, what: str) -> timedelta:
+    """A timedelta, or text such as `36h`, `1 d 12 h` or `90 minutes`."""
+    part = r"(\d{1,5}(?:\.\d+)?) *(d|h|m)(?:ays?|ours?|in|inutes?)? *"
+    if isinstance(value, str) and re.fullmatch(f"(?:{part})+", text := value.strip().lower()):
+        units = {"d": DAY, "h": HOUR, "m": 60}
+        value = timedelta(seconds=sum(float(n) * units[unit] for n, unit in re.findall(part, text)))
+    if isinstance(value, timedelta) and timedelta(0) <= value <= timedelta(days=36_500):
+        return value
+    raise ToolkitError(
+        f"Cannot read {what}={value!r} as a length of time. "
+        "Pass a timedelta, or text such as '90m', '36h' or '2d'."
+    )
+
+
+def span_text(span: timedelta) -> str:
+    """What `as_span` reads, and SodaCL too: `1d6h`."""
+    hours, minutes = divmod(span.seconds // 60, 60)
+    parts = {"d": span.days, "h": hours, "m": minutes}
+    return "".join(f"{number}{unit}" for unit, number in parts.items() if number) or "0m"

@@ -1,0 +1,226 @@
+"""Which column says when rows arrive.
+
+Such a column is filled in every row, keeps moving, stops where the table stops, and is the last
+thing to have happened to its row. A column's score is the weight of its name times a factor for
+each of these that its values fail.
+"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from math import prod
+from typing import TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import polars as pl
+
+from toolkit.display import duration, share
+from toolkit.freshness import names
+from toolkit.freshness.options import DAY, HOUR, Clock
+from toolkit.freshness.sampling import Sample
+
+Seconds: TypeAlias = npt.NDArray[np.float64]
+Flaw: TypeAlias = tuple[float, str]
+
+_YEAR_1901, _YEAR_2099 = -2_177_452_800, 4_070_908_800
+_SCHEMA = {
+    "column": pl.String,
+    "score": pl.Float64,
+    "wins": pl.Int64,
+    "encoding": pl.String,
+    "filled": pl.Float64,
+    "parse_rate": pl.Float64,
+    "newest_sampled": pl.Datetime("us", "UTC"),
+    "reasons": pl.String,
+}
+
+
+def seconds(times: pl.Series) -> Seconds:
+    """Naive times as numbers, with NaN for nulls and for the usual stand-ins for "no date"."""
+    values = times.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
+    real = (values > _YEAR_1901) & (values < _YEAR_2099) & (abs(values) >= DAY)
+    return np.where(real, values, np.nan)
+
+
+@dataclass
+class Column:
+    """One column of one sample. `values` lines up with the other columns' by row."""
+
+    name: str
+    values: Seconds
+    now: float
+    is_guess: bool
+
+    def __post_init__(self) -> None:
+        self.role = names.role_of(self.name)
+        self.known = self.values[~np.isnan(self.values)]
+        # A day's grace, in case the times are in another zone than the one given.
+        self.past = self.known[self.known <= self.now + DAY]
+        self.filled = len(self.known) / max(len(self.values), 1)
+        self.ahead = 1 - len(self.past) / max(len(self.known), 1)
+
+    @cached_property
+    def is_date(self) -> bool:
+        return bool(np.mean(self.known % DAY == 0) > 0.99)
+
+    @cached_property
+    def hours(self) -> tuple[Seconds, npt.NDArray[np.intp]]:
+        return np.unique(self.past // HOUR * HOUR, return_counts=True)
+
+    @cached_property
+    def is_constant(self) -> bool:
+        # A handful of rows may well have come in one batch of a living feed.
+        return len(self.past) >= 30 and self.hours[1].max() >= 0.9 * len(self.past)
+
+    @cached_property
+    def edge(self) -> float:
+        """Where its values end, a stray one or two aside."""
+        return float(np.quantile(self.known, 0.998, method="lower"))
+
+    def offsets(self, other: "Column") -> Seconds:
+        """How much later than `other` it is, in the rows that have both."""
+        offsets = self.values - other.values
+        return offsets[~np.isnan(offsets)]
+
+
+def rank(sample: Sample, clock: Clock) -> pl.DataFrame:
+    """The candidates, best first, by their median score over the samples."""
+    now = clock.wall(clock.now)
+    guessed = {
+        name
+        for name, kind in sample.encodings.items()
+        if kind.ticks and not names.is_temporal(name)
+    }
+    draws = [
+        [Column(times.name, seconds(times), now, times.name in guessed) for times in draw]
+        for draw in sample.draws
+    ]
+    flaws = [_flaws(columns) for columns in draws]
+    scores = np.array(
+        [
+            [column.role.weight * prod(f for f, _ in found[column.name]) for column in columns]
+            for columns, found in zip(draws, flaws, strict=True)
+        ]
+    )
+    rows = []
+    for index, (name, encoding) in enumerate(sample.encodings.items()):
+        typical = np.argsort(scores[:, index], kind="stable")[len(draws) // 2]
+        column = draws[typical][index]
+        reasons = [reason for _, reason in sorted(flaws[typical][name])]
+        reasons = reasons or ["filled in, moving, and never behind another column"]
+        reasons += [f"named like {column.role.reason}"] if column.role.reason else []
+        past = np.concatenate([columns[index].past for columns in draws])
+        past = past[past <= now]
+        score = round(float(np.median(scores[:, index])), 3)
+        wins = ((scores.argmax(axis=1) == index) & (scores[:, index] > 0)).sum()
+        newest = clock.moment(past.max()) if len(past) else None
+        rate = sample.parse_rates[name]
+        rows.append(
+            (name, score, wins, str(encoding), column.filled, rate, newest, "; ".join(reasons))
+        )
+    ranked = pl.DataFrame(rows, _SCHEMA, orient="row")
+    return ranked.sort("score", descending=True, maintain_order=True)
+
+
+def _flaws(columns: list[Column]) -> dict[str, list[Flaw]]:
+    moving = [c for c in columns if len(c.past) and c.filled >= 0.5 and not c.is_constant]
+    unfit = {column.name: _unfit(column, moving) for column in columns}
+    rivals = [column for column in moving if not unfit[column.name]]
+    return {
+        column.name: [(0, reason)] if (reason := unfit[column.name]) else [*_doubts(column, rivals)]
+        for column in columns
+    }
+
+
+def _unfit(column: Column, moving: list[Column]) -> str | None:
+    """Why a column cannot be about arrivals at all."""
+    if column.filled < 0.2:
+        return f"{share(1 - column.filled, 1)} null or placeholder dates"
+    if column.role is names.BIRTH and column.is_date:
+        return "whole dates"
+    # When `now` replays the past, later rows fill every column alike. A plan is told from them
+    # by its name, by a current column that has none, or by reaching beyond the real present.
+    if column.ahead > 0.9 or (
+        column.ahead > 0.02
+        and column.role not in (names.CONNECTOR, names.LOAD)
+        and (
+            column.role is names.PLANNED
+            or np.mean(column.known > max(column.now, time.time()) + DAY) > 0.1
+            or any(abs(other.edge - column.now) < 90 * DAY and not other.ahead for other in moving)
+        )
+    ):
+        return f"{share(column.ahead, 1)} in the future"
+    for other in moving:
+        if lead := _planned_lead(column, other):
+            return f"set about {_span(lead)} ahead of {other.name}"
+    return None
+
+
+def _planned_lead(column: Column, source: Column) -> float | None:
+    """How far `column` is set ahead of `source`, if it is, which shows even after a stall.
+
+    What has happened ends where the table ends, however long it took. A date that was planned
+    from another column overshoots that column's end by its whole lead.
+    """
+    offsets = column.offsets(source)
+    if column.role in (names.CONNECTOR, names.LOAD) or len(offsets) < 10:
+        return None
+    if source.is_date and not column.is_date:
+        return None
+    lead = float(np.median(offsets))
+    computed = column.is_date or np.mean(offsets % DAY == 0) > 0.9
+    follows = _spread(offsets) < 0.9 * _spread(column.known)
+    overshoots = column.edge - source.edge >= 0.75 * lead
+    return lead if follows and overshoots and lead > (1.1 if computed else 3.5) * DAY else None
+
+
+def _doubts(column: Column, rivals: list[Column]) -> Iterator[Flaw]:
+    if column.filled < 0.998:
+        yield 0.8 * column.filled**2, f"{share(1 - column.filled, 1)} null or placeholder dates"
+    if column.is_constant:
+        yield 0.1, "one bulk stamp"
+    if column.is_date:
+        yield 0.85, "whole dates"
+    if column.is_guess:
+        yield 0.7, "numbers that may not be times"
+    others = [rival for rival in rivals if rival is not column]
+    if not others:
+        return
+    latest = max(others, key=lambda rival: min(rival.edge, rival.now))
+    behind = min(latest.edge, column.now) - column.past.max()
+    pause = np.diff(column.hours[0][-6:]).max(initial=0)
+    if behind > max(3 * DAY, 2 * min(pause, 31 * DAY)):
+        yield 0.1, f"ends {_span(behind)} before {latest.name}"
+    elif later := _later_column(column, others):
+        yield later
+
+
+def _later_column(column: Column, others: list[Column]) -> Flaw | None:
+    """The strongest sign that another column is nearer to when the row arrived."""
+    found = []
+    for other in others:
+        offsets = other.offsets(column)
+        if other.filled < 0.9 or other.role.weight < 0.5 or not len(offsets):
+            continue
+        lead = float(np.median(offsets))
+        always = np.mean(offsets >= 0) > 0.95 and np.mean(offsets > 0) > 0.1
+        if lead > 30 * DAY and column.role is not names.CONNECTOR:
+            found.append((0.55, f"about {_span(lead)} before {other.name} in the same row"))
+        elif always and other.filled >= 0.998 and not other.is_date:
+            found.append((0.8, f"comes before {other.name} in the same row"))
+        elif column.is_date and len(other.hours[0]) > 1.5 * len(column.hours[0]):
+            found.append((0.9, f"moves less often than {other.name}"))
+    return min(found, default=None)
+
+
+def _spread(values: Seconds) -> float:
+    return float(np.ptp(np.quantile(values, [0.1, 0.9])))
+
+
+def _span(length: float) -> str:
+    if length > 730 * DAY:
+        return f"{length / DAY / 365.25:.0f} years"
+    return duration(timedelta(days=round(length / DAY)))

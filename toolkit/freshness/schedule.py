@@ -1,0 +1,195 @@
+"""When the next rows are due, and how long to wait for them.
+
+After any moment, rows are *due* when they came after the same moment of recent weeks, or simply
+one period later. The deadline is that plus some *slack*. We take the rule and the slack that
+would have noticed a stall soonest, at a price for each false alarm.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.errors import ToolkitError
+from toolkit.freshness.history import History
+from toolkit.freshness.options import DAY, EPOCH, HOUR, WEEK
+from toolkit.freshness.ranking import Seconds
+
+MONTH = 30 * DAY
+_WEEKS_COMPARED = 8
+# A gap that used more than two thirds of its slack counts as an alarm: the future will hold worse.
+_MARGIN = 1.5
+
+
+class _Terms(NamedTuple):
+    least_slack: float
+    alarm_price: float  # the delay in noticing that is as bad as one false alarm a month
+
+
+_SUB_DAILY = _Terms(2.5 * HOUR, 6 * HOUR)
+_TERMS = {
+    "continuous": _Terms(2 * HOUR, 6 * HOUR),
+    "hourly": _SUB_DAILY,
+    "office hours": _SUB_DAILY,
+    "daily": _Terms(5 * HOUR, DAY),
+    "business days": _Terms(5 * HOUR, DAY),
+    "weekly": _Terms(30 * HOUR, WEEK),
+    "monthly": _Terms(5 * DAY, MONTH),
+    "bursty": _Terms(6 * HOUR, 2 * MONTH),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """All in wall-clock seconds. With a `pause`, rows are due by the week; without, by `period`.
+
+    The pause after the newest row keeps a load that came early from being expected again.
+    """
+
+    history: History
+    period: float
+    rhythm: str = ""
+    pause: float | None = None
+    slack: float = 0
+    holidays: tuple[float, ...] = ()
+
+    def allowance(self, newest: Seconds) -> Seconds:
+        """How long a table whose newest row is `newest` may stay silent."""
+        return self.due(newest) + self.slack - newest
+
+    @cached_property
+    def longest(self) -> float:
+        return float(self.allowance(self.history.last).max())
+
+    def due(self, newest: Seconds, unseen: bool = False) -> Seconds:
+        """When rows are next due. `unseen` judges a past moment without its own week."""
+        due = self._next(newest + (self.pause or 0), unseen)
+        for _ in range(14):
+            if not (resting := np.isin(due // DAY, self.holidays)).any():
+                break
+            due[resting] = self._next((due[resting] // DAY + 1) * DAY, unseen)
+        return due
+
+    def _next(self, after: Seconds, unseen: bool) -> Seconds:
+        if self.pause is None:
+            return after + self.period
+        end, weeks = self.history.last[-1], int(self.history.span // WEEK)
+        back = np.arange(unseen, min(_WEEKS_COMPARED + unseen, weeks)) * WEEK
+        ago = (end - after) % (weeks * WEEK if unseen else WEEK)
+        waits = _waits(self.history, end - (ago[:, None] + back) % (weeks * WEEK))
+        # Not the longest wait, which may be an outage, nor the median, which is often exceeded.
+        return after + np.sort(waits)[:, round(0.75 * (len(back) - 1))]
+
+
+def fit_schedule(history: History, holidays: tuple[float, ...] = ()) -> Schedule:
+    history = _current_rhythm(
+        history.since(min(history.last[-1] - 400 * DAY, history[-60:].first[0]))
+    )
+    rhythm, period = _rhythm(history)
+    least_slack, price = _TERMS[rhythm]
+    past = [day for day in holidays if history.first[0] < day * DAY < history.last[-1]]
+    rested = len(past) > 0 and np.isin(past, history.first // DAY).mean() < 0.5
+    kept = holidays if rested or rhythm in ("office hours", "business days", "weekly") else ()
+    pauses = [period / 2] if period > 12 * HOUR else [h * HOUR for h in (0.5, 1, 2, 3, 5, 8)]
+    if rhythm == "business days" and not holidays:
+        # A feed that rests at weekends rests on holidays too, so one load may be missed.
+        pauses = [1.5 * DAY]
+        least_slack = HOUR if history.span >= 2 * WEEK else least_slack
+    elif history.is_dates:
+        # A date does not say when its rows land: during that day, or, most often, the next.
+        least_slack = max(least_slack, (25 if rhythm == "business days" else 47) * HOUR)
+    rules: list[float | None] = [None]
+    if history.span >= 2 * WEEK and rhythm not in ("monthly", "bursty"):
+        rules = [*pauses] if rhythm == "business days" else [None, *pauses]
+    tried = [Schedule(history, period, rhythm, pause, holidays=kept) for pause in rules]
+    return min((_with_slack(rule, least_slack, price) for rule in tried), key=lambda x: x[0])[1]
+
+
+def holiday_days(code: str | None, year: int) -> tuple[float, ...]:
+    """The public holidays around `year` of `GB` or `GB-SCT`, as days since 1970."""
+    if not code:
+        return ()
+    import holidays
+
+    country, _, region = code.upper().partition("-")
+    try:
+        days = holidays.country_holidays(country, region or None, range(year - 3, year + 4))
+    except NotImplementedError:
+        raise ToolkitError(
+            f"There is no holiday calendar {code!r}. Pass an ISO code such as 'US' or 'GB-ENG'."
+        ) from None
+    return tuple((day - EPOCH.date()).days for day in days)
+
+
+def _with_slack(rule: Schedule, least: float, price: float) -> tuple[float, Schedule]:
+    """The rule with its cheapest slack, and that cost."""
+    history = rule.history
+    late = history.first[1:] - rule.due(history.last[:-1], unseen=True)
+    ago = (history.last[-1] - history.first[1:]) // WEEK
+    worst = np.full(int(ago.max()) + 1, -np.inf)
+    np.maximum.at(worst, ago.astype(int), late * _MARGIN)
+    lately = late[ago < 2] * _MARGIN
+    slacks = np.unique(np.maximum(np.append(worst, np.sort(lately)[-3:]), least))[:, None]
+    # Outages happen, so one bad week is forgiven. Alarms that keep coming lately are no outage.
+    forgiven = history.span >= 2 * WEEK and rule.rhythm != "bursty"
+    rate = np.maximum(
+        ((worst > slacks).sum(axis=1) - forgiven) * MONTH / max(history.span, WEEK),
+        ((lately > slacks).sum(axis=1) - 2) * MONTH / (2 * WEEK),
+    ).clip(0)
+    costs = (slacks - late).clip(0).mean(axis=1) + price * (rate + rate**2)
+    return costs.min(), replace(rule, slack=float(slacks[costs.argmin(), 0]))
+
+
+def _rhythm(history: History) -> tuple[str, float]:
+    """The name of the rhythm, and the usual time from one arrival to the next."""
+    gaps = np.sort(history.gaps)
+    # Half of all time passes in gaps no longer than this, the worst outages aside.
+    capped = gaps.clip(0, gaps[-3] if len(gaps) > 10 else None)
+    quiet = capped[np.searchsorted(capped.cumsum(), capped.sum() / 2)]
+    weekends = (gaps > 36 * HOUR).sum() >= max(0.7 * history.span / WEEK, 1)
+    if quiet > 3 * HOUR and not _is_regular(history, quiet):
+        return "bursty", float(np.median(gaps))
+    if quiet < 19 * HOUR:
+        period = float(np.median(gaps))
+        if period < 5 * HOUR and (weekends or quiet > 9 * HOUR):
+            return "office hours", period
+        return "hourly" if period > 0.6 * HOUR else "continuous", period
+    period = float(np.median(gaps[gaps > 12 * HOUR]))
+    if period < 36 * HOUR:
+        return "business days" if weekends else "daily", period
+    return "weekly" if period < 20 * DAY else "monthly", period
+
+
+def _is_regular(history: History, quiet: float) -> bool:
+    """Whether most long gaps are of one length, or end when they did in other weeks."""
+    long = history.gaps >= min(quiet / 2, 20 * HOUR if quiet < 4 * DAY else np.inf)
+    gaps, starts = history.gaps[long], history.last[:-1][long]
+    expected = [np.median(gaps)]
+    if history.span >= 2 * WEEK:
+        by_week = Schedule(history, quiet, pause=gaps.min() / 2)
+        expected.append(by_week.due(starts, unseen=True) - starts)
+    return any(np.mean(abs(gaps - each) < 0.25 * gaps) >= 0.6 for each in expected)
+
+
+def _current_rhythm(history: History) -> History:
+    """The history since the weeks last changed their shape for good."""
+    weeks = min(int(history.span // WEEK), 26)
+    if weeks < 4:
+        return history
+    end = history.last[-1]
+    hours = end - np.arange(weeks * WEEK, step=HOUR).reshape(weeks, -1)
+    shapes = np.log1p(_waits(history, hours) / (6 * HOUR))
+    unlike = abs(shapes - np.median(shapes[:3], axis=0)).mean(axis=1)
+    for kept in range(2, weeks - 1):
+        # Every week that we drop soon after the cut must differ clearly from those that we keep.
+        if np.sort(unlike[kept : kept + 6])[0] > 2 * np.median(unlike[:kept]) + 0.08:
+            recent = history.since(end - kept * WEEK - DAY)
+            if len(recent) >= 4 and unlike[kept : kept + 6].min() > unlike[: kept - 1].max():
+                return recent
+    return history
+
+
+def _waits(history: History, moments: Seconds) -> Seconds:
+    """The time from each past moment to the next row."""
+    return (history.first[np.searchsorted(history.last, moments)] - moments).clip(0)
