@@ -15,6 +15,40 @@ if TYPE_CHECKING:
 def column_lineage(
     source: "Project | Hub | StrPath", *, project: Project | None = None, twins: bool = True
 ) -> lineage.Lineage:
-    """Find which column each column is made from."""
-    found = lineage.trace_project(source)
+    """Find which columns each column is made from.
+
+    Args:
+        source: A dbt project, a hub, or the path of a DataHub metadata file.
+        project: With a hub or a file, the dbt project whose SQL gives each edge its kind.
+        twins: False gives one node per table, in place of DataHub's dbt and warehouse twins.
+    """
+    if not isinstance(twins, bool):
+        raise ToolkitError(f"twins is {twins!r}. Pass True or False.")
+    if not isinstance(project, Project | None):
+        raise ToolkitError(f"project is a {type(project).__name__}. Pass what load_dbt returns.")
+    if isinstance(source, Project):
+        if project not in (None, source):
+            raise ToolkitError("Two projects were given. Load them together: load_dbt([a, b]).")
+        found = lineage.trace_project(source)
+    else:
+        found = _read(source)
+        found = lineage.with_kinds(found, lineage.trace_project(project)) if project else found
     return found if twins else found.without_twins()
+
+
+def _read(source: object) -> lineage.Lineage:
+    if isinstance(source, str | PathLike):
+        if "://" in str(source):
+            raise ToolkitError("column_lineage was given a URL. Pass tk.connect(url) instead.")
+        from toolkit.datahub.lineage_file import read_file
+
+        return read_file(source)
+    from toolkit.datahub import Hub
+    from toolkit.datahub.lineage import read_hub
+
+    if not isinstance(source, Hub):
+        raise ToolkitError(
+            f"Cannot read lineage from a {type(source).__name__}. Pass what load_dbt, connect or "
+            "sandbox returns, or a metadata file's path. For frames, use tk.Lineage."
+        )
+    return read_hub(source.client)

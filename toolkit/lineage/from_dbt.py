@@ -2,9 +2,8 @@
 
 from typing import Any
 
-
 from toolkit.dbt import Project
-from toolkit.lineage.graph import COLUMN, EDGE, Lineage, rows
+from toolkit.lineage.graph import COLUMN, EDGE, GAP, Lineage, rows
 from toolkit.lineage.kinds import KINDS
 from toolkit.lineage.nodes import Node, Nodes
 from toolkit.lineage.trace import Tracer
@@ -30,7 +29,8 @@ def trace_project(project: Project) -> Lineage:
 
     columns: list[tuple[Any, ...]] = []
     edges: list[tuple[str, ...]] = []
-    siblings, datasets = [], []
+    datasets: list[tuple[str, str | None]] = []
+    siblings = []
     for key, node in nodes.by_id.items():
         twin = node.target_urn
         paths = {name: path(node, name) for name in tracer.columns[key]}
@@ -61,6 +61,6 @@ def trace_project(project: Project) -> Lineage:
         rows(columns, *COLUMN, "description", "in_schema"),
         rows(edges, *EDGE, "kind"),
         rows(siblings, "dataset", "sibling"),
-        gaps=rows(gaps, *COLUMN, "reason", "remedy").sort(COLUMN),
+        gaps=rows(gaps, *GAP).sort(COLUMN),
         datasets=rows(datasets, "dataset", "description"),
     )

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 COLUMN = ["dataset", "column"]
 UPSTREAM = ["upstream_dataset", "upstream_column"]
 EDGE = [*UPSTREAM, *COLUMN]
+GAP = [*COLUMN, "reason", "remedy"]
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -101,14 +102,14 @@ class Lineage(Result):
         columns = (
             self.columns.join(self.datasets.select("dataset", "table"), on="dataset")
             .group_by("table", pl.col("column").str.to_lowercase())
-            .agg(pl.col("description").is_not_null().any())
+            .agg(pl.col("description").max())
         )
         edges = self.between_tables()
         kinds = edges["kind"].value_counts().sort("count", "kind", descending=[True, False])
         lines = [
             f"Lineage of {count(columns.height, 'column')} in "
             f"{count(self.datasets['table'].n_unique(), 'table')}, "
-            f"{share(columns['description'].sum(), columns.height)} of them described.",
+            f"{share(columns['description'].count(), columns.height)} of them described.",
             f"{count(edges.height, 'edge')} between tables{': ' if edges.height else ''}"
             f"{', '.join(f'{number:,} {kind}' for kind, number in kinds.iter_rows())}.",
         ]

@@ -53,7 +53,7 @@ class Nodes:
             node.columns[name], node.in_catalog = description, in_catalog
         self._by_table: dict[str, list[Node]] = defaultdict(list)
         for node in self.by_id.values():
-            if node.target_urn:
+            if node.target_urn and node.ingested:
                 self._by_table[node.address[-1].lower()].append(node)
 
     def find(self, name: Name, reader: Node) -> Node | None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from sqlglot import Dialect, exp
-from sqlglot.dialects.dialect import NormalizationStrategy
 
 from toolkit.lineage.kinds import Kind
 from toolkit.lineage.outline import (
@@ -22,8 +21,7 @@ from toolkit.lineage.outline import (
 )
 
 UNPARSED = "__unparsed__"
-_PLAINER = "Write it more plainly, or describe its columns by hand."
-_FOLD = {NormalizationStrategy.LOWERCASE: str.lower, NormalizationStrategy.UPPERCASE: str.upper}
+PLAINER = "Write that part more plainly, or describe what it makes by hand."
 _AGGREGATES = (exp.AggFunc, exp.WithinGroup, exp.Filter)
 _FLATTEN_COLUMNS = ["SEQ", "KEY", "PATH", "INDEX", "VALUE", "THIS"]
 
@@ -33,9 +31,9 @@ class Outliner:
 
     def __init__(self, dialect: Dialect) -> None:
         self.tables: set[Name] = set()
-        self._fold = _FOLD.get(dialect.normalization_strategy, str)
+        self._normalized = dialect.normalize_identifier
         self._dialect = type(dialect).__name__.lower()
-        self._windows: dict[str, exp.Expr] = {}
+        self._windows: dict[str, Uses] = {}
 
     def query(self, node: exp.Expr) -> Query:
         body = self._body(node)
@@ -77,8 +75,9 @@ class Outliner:
     def _select(self, node: exp.Select) -> Select:
         sources = self._from(node.args["from_"].this) if node.args.get("from_") else []
         sources += self._joined(node)
-        outer_windows = self._windows
-        self._windows = {window.name.lower(): window for window in node.args.get("windows") or ()}
+        outer_windows, self._windows = self._windows, {}
+        for window in node.args.get("windows") or ():
+            self._windows[window.name.lower()] = self._uses([window])
         select = Select([], sources)
         for item in node.expressions:
             if star := self._star(item):
@@ -86,7 +85,7 @@ class Outliner:
             elif isinstance(item, exp.Aliases):
                 select.items += [Item(self._name(a), self._uses([item.this])) for a in item.aliases]
             elif _picks_columns(item):
-                gap = Gap("The SQL picks columns by a pattern or from a struct.", _PLAINER)
+                gap = Gap("The SQL picks columns by a pattern or from a struct.", PLAINER)
                 select.rest = [(gap, Kind.UNKNOWN)]
             else:
                 select.items.append(self._item(item))
@@ -114,7 +113,7 @@ class Outliner:
             name = self._name(named.args["alias"])
         elif isinstance(named, exp.Column | exp.Dot):
             name = self._name(named.this if isinstance(named, exp.Column) else named.expression)
-        return Item(name, self._uses([node], Kind.COPY))
+        return Item(None if node.name == UNPARSED else name, self._uses([node], Kind.COPY))
 
     def _uses(self, nodes: Iterable[exp.Expr], kind: Kind = Kind.EXPRESSION) -> Uses:
         """What the expressions read, each with the strongest change on the way to it."""
@@ -130,17 +129,17 @@ class Outliner:
                 # Its filter and order pick the value, so it is never a plain copy.
                 uses.append((self.query(node), max(kind, Kind.EXPRESSION)))
             elif isinstance(node, exp.PositionalColumn) or _is_numbered(node):
-                uses.append((Gap("The SQL reads a column by its number.", _PLAINER), kind))
+                uses.append((Gap("The SQL reads a column by its number.", PLAINER), kind))
             elif not _reads_rows_only(node):
                 kind = max(kind, _kind(node))
                 pending += [(child, kind) for child in node.iter_expressions()]
                 if isinstance(node, exp.Window) and (base := self._windows.get(node.alias.lower())):
-                    pending += [(base, kind)] if base.index < _window_index(node) else []
+                    uses += base
         return uses
 
     def _reference(self, node: exp.Column | exp.Star) -> Name | Star | Gap:
         if node.name == UNPARSED:
-            return Gap("The SQL parser cannot read this column's expression.", _PLAINER)
+            return Gap("The SQL parser cannot read this column's expression.", PLAINER)
         return self._star(node) or self._parts(node)
 
     def _from(self, node: exp.Expr) -> list[Source]:
@@ -157,7 +156,7 @@ class Outliner:
             sources = [Source(self.query(node.this), names, columns, self._dialect == "duckdb")]
         elif isinstance(node, exp.SetOperation | exp.Select | exp.Pivot):
             return [Source(self.query(node))]
-        elif isinstance(node, exp.Lateral) and isinstance(node.this, exp.Subquery):
+        elif isinstance(node, exp.Lateral) and isinstance(node.this.unnest(), exp.Query):
             sources = [Source(self.query(node.this), names, columns, lateral=True)]
         else:
             sources = [Source(self._function(node, columns), names, lateral=True)]
@@ -187,11 +186,17 @@ class Outliner:
 
     def _function(self, node: exp.Expr, columns: list[str]) -> Select:
         """VALUES, UNNEST or a table function, whose columns are made from its arguments."""
-        call = node.this if isinstance(node, exp.Table | exp.Lateral | exp.TableFromRows) else node
-        arguments = call.expressions if isinstance(call, exp.Unnest | exp.Values) else [call]
+        is_wrapped = isinstance(node, exp.Table | exp.Lateral | exp.TableFromRows)
+        call = node.this.unnest() if is_wrapped else node
+        arguments = [
+            argument.expression if isinstance(argument, exp.EQ) else argument  # header=true
+            for argument in call.iter_expressions()
+            if argument.arg_key not in ("alias", "joins", "offset", "pivots")
+        ]
         uses = self._uses(arguments)
         if not uses and not isinstance(call, exp.UDTF | exp.GenerateSeries):
-            reason = f"It comes from the table function {call.sql()[:60]}."
+            # Its arguments are left out, since they can hold a key or a signed URL.
+            reason = f"It comes from the table function {call.sql().partition('(')[0].lower()}."
             uses = [(Gap(reason, "Declare that data as a dbt source."), Kind.UNKNOWN)]
         if isinstance(call, exp.Explode) and self._dialect == "snowflake":
             columns = columns or _FLATTEN_COLUMNS
@@ -199,7 +204,7 @@ class Outliner:
         if isinstance(call, exp.Values):
             cells = zip(*(row.expressions or [row] for row in arguments), strict=False)
             items[:] = [Item(n, self._uses(c)) for n, c in zip(columns, cells, strict=False)]
-        elif len(arguments) == len(columns):
+        elif isinstance(call, exp.Unnest) and len(arguments) == len(columns):
             items[:] = [Item(n, self._uses([a])) for n, a in zip(columns, arguments, strict=True)]
         if isinstance(counter := call.args.get("offset"), exp.Identifier):
             items.append(Item(self._name(counter), uses))
@@ -238,19 +243,15 @@ class Outliner:
         return tuple(map(self._name, node.parts))
 
     def _name(self, node: exp.Expr) -> str:
-        """An identifier as the warehouse stores it."""
-        return node.name if node.args.get("quoted") else self._fold(node.name)
+        """An identifier in the letter case that the dialect gives it."""
+        return self._normalized(node).name
 
 
 def _kind(node: exp.Expr) -> Kind:
     if isinstance(node, exp.Cast | exp.Convert):
-        return Kind.CAST
+        # With a format, it can keep as little as the month of a date.
+        return Kind.EXPRESSION if node.args.get("format") or node.args.get("style") else Kind.CAST
     return Kind.AGGREGATE if isinstance(node, _AGGREGATES) else Kind.EXPRESSION
-
-
-def _window_index(window: exp.Expr) -> float:
-    """A named window builds only on those defined before it."""
-    return window.index or 0 if window.arg_key == "windows" else float("inf")
 
 
 def _is_numbered(node: exp.Expr) -> bool:

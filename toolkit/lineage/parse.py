@@ -1,15 +1,16 @@
 """Parses models into outlines, within limits and on every core."""
 
+import logging
 import multiprocessing
 from collections.abc import Iterator
 from itertools import accumulate
 
 from sqlglot import Dialect, exp
-from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.errors import ParseError
+from sqlglot.tokenizer_core import Token, TokenType
 
 from toolkit.lineage.outline import Gap, Outline
-from toolkit.lineage.outliner import UNPARSED, Outliner
+from toolkit.lineage.outliner import PLAINER, UNPARSED, Outliner
 
 MAX_SQL_CHARACTERS = 2_000_000
 MAX_NESTING = 100
@@ -27,6 +28,7 @@ _BATCH_CHARACTERS = 30_000
 _CHARACTERS_PER_WORKER = 400_000
 _DIALECT_OF_ADAPTER = {
     "alloydb": "postgres",
+    "athena": "trino",
     "glue": "spark",
     "greenplum": "postgres",
     "impala": "hive",
@@ -39,6 +41,11 @@ _DIALECT_OF_ADAPTER = {
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
 _DEPTH_CHANGE = dict.fromkeys(_OPENING, 1) | dict.fromkeys(_CLOSING, -1)
+_ITEM_ENDS = {
+    TokenType[name]
+    for name in ("COMMA", "EXCEPT", "FROM", "INTERSECT", "R_PAREN", "SEMICOLON", "UNION", "WHERE")
+}
+_QUERIES = (exp.Query, exp.Pivot, exp.Values)
 
 Model = tuple[str, str, str]  # key, compiled SQL, dbt adapter
 
@@ -73,7 +80,13 @@ def outline_all(models: list[Model]) -> Iterator[tuple[str, Outline | Gap]]:
 
 
 def _outline_batch(batch: list[Model]) -> list[tuple[str, Outline | Gap]]:
-    return [(key, outline(sql, adapter)) for key, sql, adapter in batch]
+    # sqlglot warns of SQL that it could not translate to another dialect, which is no concern here.
+    logger = logging.getLogger("sqlglot")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        return [(key, outline(sql, adapter)) for key, sql, adapter in batch]
+    finally:
+        logger.disabled = was_disabled
 
 
 def outline(sql: str, adapter: str) -> Outline | Gap:
@@ -83,7 +96,8 @@ def outline(sql: str, adapter: str) -> Outline | Gap:
     dialect = (Dialect.get(_DIALECT_OF_ADAPTER.get(adapter, adapter)) or Dialect)()
     try:
         tokens = dialect.tokenize(sql)
-        if max(_depths(tokens), default=0) > MAX_NESTING:
+        # The compiled parser follows a chain of := with no check on its stack.
+        if max(_depths(tokens), default=0) > MAX_NESTING or sql.count(":=") > 10 * MAX_NESTING:
             return TOO_COMPLEX
         queries = [tree for tree in _parse(tokens, sql, dialect) if isinstance(tree, _QUERIES)]
         if not queries:
@@ -92,14 +106,9 @@ def outline(sql: str, adapter: str) -> Outline | Gap:
         return Outline(outliner.query(queries[-1]), outliner.tables)
     except RecursionError:
         return TOO_COMPLEX
-    except SqlglotError as error:
-        return Gap(
-            f"The SQL cannot be parsed as {adapter}: {str(error).splitlines()[0][:200]}",
-            "Rewrite that part more plainly, or describe the columns by hand.",
-        )
-
-
-_QUERIES = (exp.Query, exp.Pivot, exp.Values)
+    except Exception as error:  # On odd SQL, sqlglot also raises IndexError and the like.
+        problem = str(error).partition("\n")[0][:200]
+        return Gap(f"The SQL cannot be parsed as {adapter}: {problem}", PLAINER)
 
 
 def _depths(tokens: list[Token]) -> Iterator[int]:
@@ -107,5 +116,34 @@ def _depths(tokens: list[Token]) -> Iterator[int]:
 
 
 def _parse(tokens: list[Token], sql: str, dialect: Dialect) -> list[exp.Expr | None]:
-    parser = dialect.parser()
-    return parser.parse(tokens, sql)
+    """Parse, putting a marker in the place of each select item that the parser rejects."""
+    for _ in range(MAX_UNPARSED_COLUMNS):
+        try:
+            return dialect.parser(max_nodes=_NODES_PER_TOKEN * len(tokens)).parse(tokens, sql)
+        except ParseError as error:
+            place = [(detail["line"], detail["col"]) for detail in error.errors[:1]]
+            at = next((i for i, token in enumerate(tokens) if (token.line, token.col) in place), 0)
+            if not (item := _select_item(tokens, at)) or tokens[item.start].text == UNPARSED:
+                raise
+            last = tokens[item][-1]
+            is_named = last.token_type is TokenType.IDENTIFIER or last.text.isidentifier()
+            alias = [Token(TokenType.ALIAS, "as"), last] if is_named else []
+            tokens[item] = [Token.var(UNPARSED), *alias]
+    raise ParseError(f"{MAX_UNPARSED_COLUMNS} or more of its columns are not understood.")
+
+
+def _select_item(tokens: list[Token], at: int) -> slice | None:
+    """The innermost select item that holds the token `at`, or ends just before it."""
+    starts: dict[int, int] = {}  # by depth, where the item now being read began
+    for index, depth in enumerate([0, *_depths(tokens)]):
+        kind = tokens[index].token_type if index < len(tokens) else TokenType.SEMICOLON
+        if kind is TokenType.SELECT:
+            starts[depth] = index + 1
+        elif kind in _ITEM_ENDS and depth in starts:
+            if kind is TokenType.FROM and tokens[index - 1].token_type is TokenType.DISTINCT:
+                continue
+            if (start := starts.pop(depth)) <= at <= index and start < index:
+                return slice(start, index)
+            if kind is TokenType.COMMA:
+                starts[depth] = index + 1
+    return None

@@ -48,6 +48,11 @@ class Relation:
         self.columns = list(columns)
         self.rest = rest
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the name of every column is known."""
+        return not self.rest and all(name for name, _ in self.columns)
+
     def named(self, name: str) -> list[Column]:
         """The listed columns of that name. Letter case matters only where it tells them apart."""
         found = self._by_name.get(name.lower(), [])

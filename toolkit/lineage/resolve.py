@@ -4,17 +4,40 @@ sqlglot's own qualifier gives up on a whole query at the first name that it cann
 every table's full schema. Here doubt attaches to single columns.
 """
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
 from toolkit.lineage.kinds import Kind
-from toolkit.lineage.outline import Cte, Gap, Item, Name, Query, Select, Source, Star
-from toolkit.lineage.outline import Table, Union, Uses, With
-from toolkit.lineage.relation import GENERATE, Column, Lookup, Origin, Relation
-from toolkit.lineage.relation import ambiguous, either, merged
+from toolkit.lineage.outline import (
+    Cte,
+    Gap,
+    Item,
+    Name,
+    Query,
+    Select,
+    Source,
+    Star,
+    Table,
+    Union,
+    Uses,
+    With,
+)
+from toolkit.lineage.relation import (
+    GENERATE,
+    Column,
+    Lookup,
+    Origin,
+    Relation,
+    ambiguous,
+    either,
+    merged,
+)
 
 MAX_TRACED_COLUMNS = 1_000_000
+# Elsewhere, a select item can read the alias of an earlier one.
+_NO_ALIAS_REUSE = {"athena", "bigquery", "mysql", "postgres", "sqlite", "sqlserver", "trino"}
 _UNALIGNED = Gap("Columns are matched by position, and not all of them are known.", GENERATE)
 
 
@@ -44,13 +67,13 @@ class Resolver:
         table: The relation behind a table's name.
         ephemeral: The relation behind a CTE, where dbt put it there for an ephemeral model.
         nested: The origin of a struct's field, where the catalog lists it as a column.
-        reuses_aliases: Whether a select item can read the alias of an earlier one.
+        adapter: The dbt adapter, whose warehouse decides what a name can mean.
     """
 
     table: Callable[[Name], Relation]
     ephemeral: Callable[[str], Relation | None]
     nested: Callable[[Origin, Name], Origin | None]
-    reuses_aliases: bool
+    adapter: str
     _traced: int = 0
 
     def resolve(self, query: Query, scope: Scope) -> Relation:
@@ -90,7 +113,9 @@ class Resolver:
     def _union(self, union: Union, scope: Scope) -> Relation:
         first = self.resolve(union.branches[0][0], scope)
         names = [name for name, _ in first.columns]
-        branches = [(self.resolve(query, scope), *how) for query, *how in union.branches[1:]]
+        branches = [
+            (self.resolve(q, scope), kind, by_name) for q, kind, by_name in union.branches[1:]
+        ]
         for branch in (branch for branch, _, by_name in branches if by_name):
             known = {(name or "").lower() for name in names}
             names += [name for name, _ in branch.columns if (name or "").lower() not in known]
@@ -104,7 +129,7 @@ class Resolver:
                     origin = branch.find(name or "")
                 elif not (first.rest or branch.rest) and len(branch.columns) == len(names):
                     origin = branch.columns[position][1]
-                origins.append(origin and origin.through(Kind(kind)))
+                origins.append(origin and origin.through(kind))
             whole = merged([origin for origin in origins if origin])
             # Rows that hold a constant or a null are not described by any parent's text.
             is_padded = not all(origin and (origin.parents or origin.gap) for origin in origins)
@@ -126,13 +151,16 @@ class Resolver:
                 columns += expanded.columns
                 rests.append(expanded.rest)
                 continue
-            columns.append((item.name, origin := self._origin(item.uses, scope)))
-            if self.reuses_aliases and item.name and not _reads_own_name(item):
+            origin = self._origin(item.uses, scope)
+            if self.adapter == "clickhouse" and (name := _shadowed(item, select, scope)):
+                origin = ambiguous(name)
+            columns.append((item.name, origin))
+            if self.adapter not in _NO_ALIAS_REUSE and item.name and not _reads_own_name(item):
                 scope.aliases[item.name.lower()] = origin
         if select.rest is not None:
             unnamed = self._origin(select.rest, scope)
             rests.append(lambda _: unnamed)
-        return Relation(columns, either(rests))
+        return Relation(_numbered(columns) if self.adapter == "duckdb" else columns, either(rests))
 
     def _join(self, source: Source, scope: Scope) -> None:
         assert scope.outer
@@ -215,6 +243,25 @@ def _unqualified(name: str, scope: Scope) -> Origin | None:
         gap = ambiguous(name).gap
         return alias.doubting(gap) if origin and gap else alias
     return origin or (_unqualified(name, scope.outer) if scope.outer else None)
+
+
+def _numbered(columns: list[Column]) -> Iterator[Column]:
+    """DuckDB calls a second column `a` `a_1`, where others refuse to read either."""
+    seen: Counter[str] = Counter()
+    for name, origin in columns:
+        repeats = seen[key := (name or "").lower()]
+        seen[key] += 1
+        yield f"{name}_{repeats}" if name and repeats else name, origin
+
+
+def _shadowed(item: Item, select: Select, scope: Scope) -> str | None:
+    """A column that `item` reads and another item redefines. A ClickHouse setting picks which."""
+    for other in select.items:
+        if isinstance(other, Item) and other is not item and (name := other.name):
+            is_read = any(use == (name,) for use, _ in item.uses)
+            if is_read and other.uses != [((name,), Kind.COPY)] and scope.joined.named(name):
+                return name
+    return None
 
 
 def _reads_own_name(item: Item) -> bool:

@@ -12,16 +12,6 @@ from toolkit.lineage.relation import GENERATE, Origin, Relation
 from toolkit.lineage.resolve import Resolver, Scope
 
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
-_NO_ALIAS_REUSE = {
-    "athena",
-    "bigquery",
-    "fabric",
-    "mysql",
-    "postgres",
-    "sqlite",
-    "sqlserver",
-    "trino",
-}
 _BY_HAND = "Describe it by hand."
 _NOT_SQL = Gap("It is not an SQL model.", "Describe its columns by hand.")
 _NOT_COMPILED = Gap(
@@ -32,6 +22,7 @@ _NOT_MADE = Gap(
     "It is listed for the model, but the SQL makes no column of that name.",
     f"Check the model's YAML. {GENERATE}",
 )
+_BUILT = Gap("The SQL builds the struct that holds this field.", _BY_HAND)
 _NOT_LISTED = Gap("Not all of its columns are known.", GENERATE)
 
 
@@ -74,7 +65,7 @@ class Tracer:
         sql = node.sql or ""
         for parent in filter(None, map(self._nodes.by_id.get, node.depends_on)):
             text = parent.relation_name or ""
-            if node.adapter == "duckdb" and text.endswith(("'", ")")):
+            if node.adapter == "duckdb" and parent.ingested and text.endswith(("'", ")")):
                 sql = sql.replace(text, ".".join(f'"{part}"' for part in parent.address))
         return sql
 
@@ -104,7 +95,7 @@ class Tracer:
             found = self._nodes.ephemeral(cte, node)
             return self._table(found) if found and found.unique_id in self._outputs else None
 
-        resolver = Resolver(table, ephemeral, self._nested, node.adapter not in _NO_ALIAS_REUSE)
+        resolver = Resolver(table, ephemeral, self._nested, node.adapter)
         try:
             self._outputs[node.unique_id] = resolver.resolve(outline.query, Scope({}))
         except RecursionError:
@@ -132,7 +123,7 @@ class Tracer:
             top = set(names)
             names = [n for n in names if "." not in n or n.partition(".")[0] not in top]
             output = self._outputs.get(key)
-            is_whole = output and not output.rest and all(name for name, _ in output.columns)
+            is_whole = output and output.is_whole
             self._tables[key] = Relation(
                 [(name, Origin({(key, name): Kind.COPY})) for name in names],
                 None if node.in_catalog or is_whole else lambda n: Origin({(key, n): Kind.COPY}),
@@ -140,7 +131,7 @@ class Tracer:
         return self._tables[key]
 
     def _nested(self, struct: Origin, fields: Name) -> Origin | None:
-        parents = {}
+        parents: dict[tuple[str, str], Kind] = {}
         for (key, column), kind in struct.parents.items():
             path = ".".join([column, *fields]).lower()
             listed = [name for name in self._nodes.by_id[key].columns if name.lower() == path]
@@ -157,10 +148,7 @@ class Tracer:
             name: self._origin(node, name, output) if output else Origin({}) for name in names
         }
         self.gaps += [(key, name, o.gap) for name, o in self.columns[key].items() if o.gap]
-        if output and not node.in_catalog:
-            if output.rest or not all(name for name, _ in output.columns):
-                self.gaps.append((key, "*", _NOT_LISTED))
-        elif not names and node.resource_type in ("source", "seed"):
+        if output and not node.in_catalog and not output.is_whole:
             self.gaps.append((key, "*", _NOT_LISTED))
 
     def _origin(self, node: Node, name: str, output: Relation) -> Origin:
@@ -171,8 +159,9 @@ class Tracer:
             return Origin({})
         head, *fields = name.split(".")
         if fields and not output.named(name) and (struct := output.find(head)):
-            gap = Gap("The SQL builds the struct that holds this field.", _BY_HAND)
-            origin = self._nested(struct, tuple(fields)) or Origin({}, gap)
+            origin = self._nested(struct, tuple(fields)) or Origin(
+                {}, _BUILT if struct.parents else struct.gap
+            )
         else:
             origin = output.find(name) or _unnamed(node, name, output) or Origin({}, _NOT_MADE)
         parents, gap = {}, origin.gap
@@ -180,7 +169,7 @@ class Tracer:
             parent = self._nodes.by_id[key]
             if parent.target_urn and parent.target_urn == node.target_urn:
                 # An incremental model that carries its own rows over adds no new meaning.
-                if kind > Kind.CAST or column.lower() != name.lower():
+                if kind > Kind.CAST or column.lower() != name.lower() or len(origin.parents) == 1:
                     gap = gap or Gap("It is computed from the model's own earlier rows.", _BY_HAND)
                 continue
             if column not in parent.columns and not self._table(parent).named(column):
