@@ -54,3 +54,14 @@ def test_errors_exit_with_2():
     ):
         result = check(*arguments)
         assert result.exit_code == 2 and cause in result.output
+
+
+def test_drift_from_a_server():
+    path = manifest(*BEFORE)
+    project = tk.load_dbt(path)
+    with tk.sandbox(project) as hub:
+        login = {"TOOLKIT_DATAHUB_URL": hub.url, "TOOLKIT_DATAHUB_TOKEN": hub.token}
+        assert check("--dbt", path, env=login).exit_code == 1
+        hub.plan(tk.compare_domains(project).choose()).apply()
+        result = check("--dbt", path, env=login)
+    assert result.exit_code == 0 and "No drift from DataHub" in result.output

@@ -1,4 +1,7 @@
 import pytest
+from datahub.emitter.mcp import MetadataChangeProposalWrapper
+from datahub.emitter.rest_emitter import DatahubRestEmitter
+from datahub.metadata.schema_classes import DomainsClass
 
 import toolkit as tk
 from tests.domains.projects import compared, model, project
@@ -94,3 +97,25 @@ def test_the_samples_reorganisation(samples):
         "rents__letter_queue": ("renamed", "housing", "housing"),
         "floods__by_ward": ("appeared", None, "environment"),
     }
+
+
+def test_drift_from_datahub():
+    def latest(*paths):
+        return compared(*map(model, paths)).choose("fqn")
+
+    paths = ["hr/a", "hr/b", "hr/c", "law/d", "by_hand"]
+    with tk.sandbox(project(*map(model, paths))) as hub:
+        assert set(latest(*paths).drift(hub).frame["change"]) == {"appeared"}
+        hub.plan(latest(*paths)).apply()
+        by_hand = "urn:li:dataset:(urn:li:dataPlatform:dbt,db.main.by_hand,PROD)"
+        edit = MetadataChangeProposalWrapper(
+            entityUrn=by_hand, aspect=DomainsClass(["urn:li:domain:x"])
+        )
+        DatahubRestEmitter(hub.url, token=hub.token).emit(edit)
+        assert repr(latest(*paths).drift(hub)) == "No drift from DataHub, over 5 tables."
+        assert changes(latest("hr/a", "law/b", "c", "law/d", "by_hand").drift(hub)) == {
+            "b": ("moved", "Hr", "Law"),
+            "c": ("lost", "Hr", None),
+        }
+        with pytest.raises(tk.ToolkitError, match="None of the project's datasets"):
+            latest("hr/elsewhere").drift(hub)

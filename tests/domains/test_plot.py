@@ -38,7 +38,7 @@ def test_plots_show_the_numbers_on_the_callers_axes():
     )
     _, (sizes, flow, split) = plt.subplots(3)
     assert comparison.choose("fqn").plot(sizes) is sizes
-    assert [bar.get_width() for bar in sizes.patches] == [2, 1]
+    assert {bar.get_center()[1]: bar.get_width() for bar in sizes.patches} == {0: 2, 1: 1}
     assert comparison.choose("fqn").plot_flow(flow).get_title().startswith("50% of 2 lineage edges")
     comparison.plot_split("group", "fqn", ax=split)
     assert [label.get_text() for label in split.get_yticklabels()] == ["law → hr"]

@@ -34,19 +34,22 @@ def choose(content, name="stewards.csv"):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("cp1252"),
+        CLEAN.replace(" ", "\xa0"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         f"Our domains,,,,\nDomain,,,,\n\n{CLEAN},,,,\n\n",
         CLEAN.replace("domain,label", "Domain , Label").replace("owners", "Owner"),
         CLEAN.replace(",justice\n", ",Justice System\n").replace("opg", "OPG"),
-        'sep=;\nlabel;notes;domain;description;owners;parent\nOPG;x;opg;Deputies, and café visits;"ann@example.org;bo";justice\nJustice system;;justice\n',
+        "sep=;\nlabel;notes;domain;description;owners;parent\nOPG;x;opg;"
+        'Deputies, and café visits;"ann@example.org;bo";justice\nJustice system;;justice\n',
     ],
 )
 def test_csv_as_people_save_it(content):
     assert choose(content).definitions.rows() == EXPECTED
 
 
-OPG = "label: OPG, description: 'Deputies, and café visits', owners: [ann@example.org, bo], parent: justice"
+OPG = "label: OPG, description: 'Deputies, and café visits', "
+OPG += "owners: [ann@example.org, bo], parent: justice"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """`toolkit check`: fail a pull request whose domains drift or conflict."""
 
-import os
-
 import click
 
 from toolkit.cli import options
@@ -59,7 +57,7 @@ def check(
         if not drift.compared:
             raise ToolkitError(f"{drift} Give --against an earlier manifest of {project.name}.")
     elif server:
-        with tk.connect(server, token=os.environ.get("TOOLKIT_DATAHUB_TOKEN")) as hub:
+        with tk.connect(server) as hub:
             drift = domains.drift(hub)
     click.echo(f"\n{drift or 'Drift was not checked: give --against or --server.'}")
     if drift and drift.frame.height:

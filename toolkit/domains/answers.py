@@ -10,7 +10,7 @@ from toolkit.dbt import Project
 from toolkit.domains import layout, strategies
 from toolkit.domains.names import LAYERS, VAGUE, fold, is_layer, is_utility, spells
 from toolkit.domains.strategies import LOCATION_KEYS, Strategy
-from toolkit.errors import ToolkitError
+from toolkit.errors import ToolkitError, suggest
 
 # Someone wrote "domain" beside these answers; the other strategies only guess.
 DECLARED = ("meta", "tag", "external_location")
@@ -83,47 +83,37 @@ class Answers:
         """A value or null for every node, from rows that name each node at most once."""
         return self.blank.clone().scatter(rows["node"], rows[column])
 
+    def require(self, strategy: str) -> str:
+        """The name, if it is a strategy's."""
+        if strategy not in self.names:
+            raise ToolkitError(
+                f"There is no strategy {strategy!r}. {suggest(str(strategy), self.names)} "
+                "Pass one of your own in strategies=."
+            )
+        return strategy
+
     def lineage_claims(self, keys: pl.Series, spellings: pl.DataFrame) -> pl.DataFrame:
         """The claims of `lineage`, given each node's domain key and an `answer` for each key."""
         fed = strategies.lineage(self.edges, keys, self.nodes["feeder"])
         rows = self.nodes.select("node", key=fed).filter(~self.nodes["utility"])
-        return rows.join(
-            spellings.select("key", "answer").unique("key", keep="first"), "key"
-        ).select(
-            "node",
-            "answer",
-            "key",
-            strategy=pl.lit("lineage"),
-            sole=True,
-            flaw=pl.lit(None, pl.String),
-        )
+        rows = rows.join(spellings["key", "answer"].unique("key", keep="first"), "key")
+        return rows.with_columns(strategy=pl.lit("lineage"), sole=True)
 
     def conflicts(self, claims: pl.DataFrame) -> pl.DataFrame:
         """The claims on each node that has several domains, with what each was read from."""
-        contested = claims.filter(
-            pl.col("key").min().over("node") != pl.col("key").max().over("node")
-        )
-        evidence = (pl.when(strategy=name).then(source) for name, source in _EVIDENCE.items())
-        return (
-            contested.join(self.nodes, "node", maintain_order="left")
-            .select(
-                "unique_id",
-                "name",
-                "strategy",
-                domain="answer",
-                evidence=pl.coalesce(*evidence, "path"),
-            )
-            .sort("unique_id", maintain_order=True)
-        )
+        contested = claims.filter(pl.col("key").n_unique().over("node") > 1)
+        rows = contested.join(self.nodes, "node", maintain_order="left")
+        sources = (pl.when(strategy=name).then(source) for name, source in _EVIDENCE.items())
+        evidence = pl.coalesce(*sources, "path")
+        shown = rows.select("unique_id", "name", "strategy", domain="answer", evidence=evidence)
+        return shown.sort("unique_id", maintain_order=True)
 
     def _ask(self, name: str, strategy: Strategy) -> pl.DataFrame:
         nodes = self.project.nodes
         try:
             given = strategy(nodes)
-            values = nodes.with_columns(
-                answer=given if isinstance(given, pl.Expr) else pl.Series(given)
-            )
-            rows = values.select("answer").with_row_index("node")
+            answer = given if isinstance(given, pl.Expr) else pl.lit(pl.Series(given))
+            rows = nodes.with_columns(answer=answer).select("answer").with_row_index("node")
             if rows["answer"].dtype == pl.List:
                 rows = rows.explode("answer", empty_as_null=False)
             answer = pl.col("answer").cast(pl.String).str.strip_chars()
@@ -161,38 +151,21 @@ class Answers:
         }
         flaw = pl.coalesce(pl.when(test).then(pl.lit(text)) for text, test in flaws.items())
         judged = words.select(strategy, answer, key, flaw=flaw)
+        flaw = pl.when("utility").then(pl.lit("a utility package")).otherwise("flaw")
         claims = rows["node", "strategy", "answer", "utility"]
         claims = claims.join(judged, ["strategy", "answer"], maintain_order="left")
-
-        def repeats(*columns: pl.Expr, step: int = 1) -> pl.Expr:
-            return pl.all_horizontal(each.eq_missing(each.shift(step)) for each in columns)
-
-        # One strategy's answers for a node are neighbours, and most have just one.
-        cell = pl.col("node"), strategy
-        sole = ~repeats(*cell) & ~repeats(*cell, step=-1)
-        return (
-            claims.filter(~repeats(*cell, key))
-            .select(
-                "node",
-                answer,
-                key,
-                strategy,
-                sole=sole,
-                flaw=pl.when("utility").then(pl.lit("a utility package")).otherwise("flaw"),
-            )
-            .rechunk()
-        )
+        # One strategy's answers for a node are neighbours, which is cheaper than grouping them.
+        follows = (pl.col("node").diff().eq_missing(0)) & (strategy == strategy.shift())
+        sole = ~follows & ~follows.shift(-1, fill_value=False)
+        claims = claims.filter(~(follows & (key == key.shift())))
+        return claims.select("node", answer, key, strategy, sole=sole, flaw=flaw).rechunk()
 
     def _islands(self) -> list[str]:
         """Installed packages with no source, seed or link to the rest: tooling, by any name."""
         packages = self.nodes["package"]
         if not self.nodes["rooted"].gather(self.edges["child"]).any():
             return []
-        links = layout.flows(self.edges, packages).filter(
-            pl.col("upstream") != pl.col("downstream")
-        )
+        links = layout.crossing(layout.flows(self.edges, packages))
         loaded = packages.filter(self.nodes["rooted"] | ~self.nodes["model"]).unique()
-        return list(
-            set(packages.unique().drop_nulls())
-            - {*links["upstream"], *links["downstream"], *loaded}
-        )
+        reached = {*links["upstream"], *links["downstream"], *loaded}
+        return list(set(packages.unique().drop_nulls()) - reached)

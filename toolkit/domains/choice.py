@@ -17,7 +17,7 @@ from toolkit.domains.answers import Answers, Settings
 from toolkit.domains.drift import Catalogue, Drift, between_manifests, since_published
 from toolkit.domains.names import listed, near_duplicates
 from toolkit.domains.recommend import recommend
-from toolkit.domains.rules import Rules, considered, winners, with_subdomains
+from toolkit.domains.rules import Rules, considered, unmatched, winners, with_subdomains
 from toolkit.domains.steward import define, read_steward
 from toolkit.domains.strategies import Strategy
 from toolkit.errors import ToolkitError
@@ -114,22 +114,15 @@ class DomainChoice(Result):
         return save_choice(path, *_FORMAT, rules)
 
     def summary(self) -> str:
-        total, found = self._answers.nodes.height, self.frame.height
-        finding = f"No table in {self._answers.project.name} has a domain."
-        if found:
-            order = (", " if self.rules.vote else " > ").join(self.rules.precedence)
-            finding = (
-                f"{count(self.frame['domain'].n_unique(), 'domain')} for {found:,} of "
-                f"{count(total, 'table')} ({share(found, total)}), "
-                f"by {'a vote of ' * self.rules.vote}{order or 'overrides'}."
-            )
-        return "\n".join([finding, *self.notes])
+        order = (", " if self.rules.vote else " > ").join(self.rules.precedence) or "overrides"
+        means = f", by {'a vote of ' * self.rules.vote}{order}" if self.frame.height else ""
+        return "\n".join([f"{self._finding()}{means}.", *self.notes])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The size of each domain, and which strategies filled it."""
         from toolkit.domains.plot import plot_sizes
 
-        return plot_sizes(self.frame, self._answers.nodes.height, self.rules.precedence, ax)
+        return plot_sizes(self.frame, self._finding(), ax)
 
     def plot_flow(self, ax: "Axes | None" = None) -> "Axes":
         """The lineage within and between domains."""
@@ -137,12 +130,17 @@ class DomainChoice(Result):
 
         return plot_flow(self.flow, ax)
 
+    def _finding(self) -> str:
+        total, found = self._answers.nodes.height, self.frame.height
+        if not found:
+            return f"No table in {self._answers.project.name} has a domain"
+        domains = count(self.frame["domain"].n_unique(), "domain")
+        return f"{domains} for {found:,} of {count(total, 'table')} ({share(found, total)})"
+
     def _preview(self) -> Preview:
         sizes = self.frame.group_by("domain").len("tables")
         shown = self.definitions.join(sizes, "domain", "left", maintain_order="left")
-        filled = [column.name for column in shown.drop("owners") if column.count()]
-        owners = ["owners"] if shown["owners"].list.len().sum() else []
-        return Preview(shown.select(*filled, *owners), rest=".definitions holds them all")
+        return Preview(shown, rest=".definitions holds them all")
 
 
 def apply_rules(answers: Answers, rules: Rules, notes: tuple[str, ...] = ()) -> DomainChoice:
@@ -166,14 +164,15 @@ def apply_rules(answers: Answers, rules: Rules, notes: tuple[str, ...] = ()) -> 
         rules = replace(rules, steward=None)
     domains = dict(published.select("answer", "parent").unique().rows())
     nodes = answers.nodes.select("node", "unique_id", "urn", "ingested")
-    frame = chosen.join(nodes, "node", maintain_order="left")
-    assignments = published.join(nodes.filter("ingested"), "node").sort("node", "answer")
-    one_per = ["urn", "answer"] if rules.publish_as == "tags" else ["urn"]
+    chosen, published = (
+        rows.join(nodes, "node").sort("node", "answer").rename({"answer": "domain"})
+        for rows in (chosen, published)
+    )
+    one_per = ["urn", "domain"] if rules.publish_as == "tags" else ["urn"]
+    published = published.filter("ingested").unique(one_per, keep="first", maintain_order=True)
     return DomainChoice(
-        frame.select("unique_id", domain="answer", strategy="strategy", urn="urn"),
-        assignments.unique(one_per, keep="first", maintain_order=True).select(
-            "urn", domain="answer"
-        ),
+        chosen["unique_id", "domain", "strategy", "urn"],
+        published["urn", "domain"],
         define(domains, entries, answers.project.groups),
         conflicts,
         rules,
@@ -201,8 +200,7 @@ def load_choice(
         )
     if rules.steward:
         rules = replace(rules, steward=str((_folder_of(path) / rules.steward).resolve()))
-    known = {*project.nodes["unique_id"], *project.nodes["name"]} if rules.overrides else set()
-    gone = [target for target in rules.overrides if target not in known]
+    gone = unmatched(answers, rules)
     notes = (f"Overrides that match no table any more: {listed(gone)}.",) if gone else ()
     return apply_rules(answers, rules, notes)
 
@@ -213,13 +211,11 @@ def _folder_of(path: StrPath) -> Path:
 
 def _warnings(chosen: pl.DataFrame, conflicts: pl.DataFrame) -> list[str]:
     lines = []
-    if flawed := sorted(chosen.drop_nulls("flaw")["answer"].unique()):
+    if flawed := sorted(chosen.drop_nulls("flaw")["domain"].unique()):
         lines.append(f"Probably not domains: {listed(flawed)}. screen=True skips them.")
-    top_level = chosen.select(pl.coalesce("parent", "answer").unique()).to_series()
+    top_level = chosen.select(pl.coalesce("parent", "domain").unique()).to_series()
     if alike := near_duplicates(top_level.to_list()):
         lines.append(f"Alike: {listed(map(' and '.join, alike))}. rename= merges them.")
     if contested := conflicts["unique_id"].n_unique():
-        lines.append(
-            f"{count(contested, 'table')} in conflict: see .conflicts; overrides= settles them."
-        )
+        lines.append(f"{count(contested, 'table')} in .conflicts. overrides= settles them.")
     return lines

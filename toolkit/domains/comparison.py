@@ -16,7 +16,7 @@ from toolkit.domains.answers import Answers, Settings
 from toolkit.domains.choice import DomainChoice, apply_rules
 from toolkit.domains.names import LAYERS
 from toolkit.domains.recommend import Recommendation, advice, recommend
-from toolkit.domains.rules import Rules
+from toolkit.domains.rules import Rules, unmatched
 from toolkit.domains.strategies import LOCATION_KEYS, Strategy
 from toolkit.errors import ToolkitError, suggest
 from toolkit.files import StrPath, as_path, convert
@@ -52,34 +52,25 @@ class Comparison(Result):
         """Whether each strategy is `taken` and why, and the share of lineage `inside` a domain."""
         rows = []
         for name in dict.fromkeys([*self.recommended, *self._answers.names]):
-            keys = self._keys(name)
+            keys, reason = self._keys(name), self._recommendation.reasons[name]
             flow = layout.flows(self._answers.edges, keys)
             inside = layout.inside(flow) / flow["edges"].sum() if flow.height else None
-            sizes = keys.count(), keys.drop_nulls().n_unique()
-            rows.append(
-                (name, name in self.recommended, *sizes, inside, self._recommendation.reasons[name])
-            )
-        schema = {"strategy": str, "taken": bool, "tables": int, "names": int, "inside": float}
-        return pl.DataFrame(rows, schema | {"reason": str}, orient="row")
+            rows.append((name, name in self.recommended, keys.count(), inside, reason))
+        schema = {"strategy": str, "taken": bool, "tables": int, "inside": float, "reason": str}
+        return pl.DataFrame(rows, schema, orient="row")
 
     @property
     def coverage(self) -> pl.DataFrame:
         """For each strategy and resource type: `tables`, those `answered`, and those `usable`."""
-        kinds = self._answers.nodes.select("node", "resource_type")
-        grid = pl.DataFrame({"strategy": self._answers.names}).join(
-            kinds.group_by("resource_type").len("tables").sort("resource_type"),
-            how="cross",
-            maintain_order="left_right",
-        )
-        node = pl.col("node")
-        counts = (
-            self._claims.join(kinds, "node")
-            .group_by("strategy", "resource_type")
-            .agg(answered=node.n_unique(), usable=node.filter(pl.col("flaw").is_null()).n_unique())
-        )
-        return grid.join(
-            counts, ["strategy", "resource_type"], "left", maintain_order="left"
-        ).fill_null(0)
+
+        def tally(strategy: str) -> pl.DataFrame:
+            claims = self._claims.filter(strategy=strategy)
+            nodes = {"answered": claims, "usable": claims.filter(pl.col("flaw").is_null())}
+            counts = {n: pl.col("node").is_in(c["node"].implode()).sum() for n, c in nodes.items()}
+            kinds = self._answers.nodes.group_by("resource_type").agg(tables=pl.len(), **counts)
+            return kinds.select(pl.lit(strategy).alias("strategy"), pl.all()).sort("resource_type")
+
+        return pl.concat(map(tally, self._answers.names))
 
     @property
     def agreement(self) -> pl.DataFrame:
@@ -87,9 +78,8 @@ class Comparison(Result):
         keys = {name: self._keys(name) for name in self._answers.names}
         matches = {pair: keys[pair[0]] == keys[pair[1]] for pair in combinations(keys, 2)}
         rows = [(*pair, same.count(), same.sum()) for pair, same in matches.items() if same.count()]
-        frame = pl.DataFrame(
-            rows, {"first": str, "second": str, "both": int, "agree": int}, orient="row"
-        )
+        schema = {"first": str, "second": str, "both": int, "agree": int}
+        frame = pl.DataFrame(rows, schema, orient="row")
         return frame.with_columns(share=pl.col("agree") / pl.col("both"))
 
     @property
@@ -102,9 +92,8 @@ class Comparison(Result):
         """Pairs of names that may be one domain, such as `prison` and `prisons`."""
         sizes = dict(self._usable().group_by("answer").agg(pl.col("node").n_unique()).rows())
         rows = [(a, sizes[a], b, sizes[b]) for a, b in names.near_duplicates(list(sizes))]
-        return pl.DataFrame(
-            rows, {"name": str, "tables": int, "alike": str, "alike_tables": int}, orient="row"
-        )
+        schema = {"name": str, "tables": int, "alike": str, "alike_tables": int}
+        return pl.DataFrame(rows, schema, orient="row")
 
     def choose(
         self,
@@ -186,32 +175,30 @@ class Comparison(Result):
     def plot_split(
         self, first: str | None = None, second: str | None = None, *, ax: "Axes | None" = None
     ) -> "Axes":
-        """Where two strategies part ways; by default, the two in conflict most often."""
+        """Where two strategies part ways; by default, the two recommended ones that do so most."""
         from toolkit.domains.plot import plot_moves
 
         if first is None or second is None:
-            usable = self._usable().filter("sole")
-            pairs = usable.join(usable, "node").filter(pl.col("key") != pl.col("key_right"))
-            counted = pairs.group_by("strategy", "strategy_right").len()
-            ranked = [row[:2] for row in sorted(counted.rows(), key=lambda row: (-row[2], row))]
-            wanted = first or second
-            first, second = next(
-                (p for p in ranked if wanted in (None, p[0])), (wanted or "fqn", "folder")
+            rivals = [name for name in self.recommended if name != "lineage"]
+            pairs = [(first, r) for r in rivals if r != first] if first else combinations(rivals, 2)
+            first, second = max(
+                pairs,
+                key=lambda pair: (self._keys(pair[0]) != self._keys(pair[1])).sum(),
+                default=(first or "fqn", "folder"),
             )
         differs = self._keys(first) != self._keys(second)
         moves = self.frame.select(before=first, after=second).filter(differs)
-        finding = f"{first} and {second} part ways on {moves.height:,} of the "
-        finding += f"{count(differs.count(), 'table')} that both answer for"
-        return plot_moves(moves, finding, f"{first} → {second}", ax)
+        both = f"{count(differs.count(), 'table')} that both answer for"
+        return plot_moves(
+            moves, f"{first} and {second} part ways on {moves.height:,} of {both}", ax
+        )
 
     def _preview(self) -> Preview:
         return Preview(self.verdicts, rows=len(self._answers.names))
 
     def _keys(self, strategy: str) -> pl.Series:
-        if strategy not in self._answers.names:
-            known = suggest(str(strategy), self._answers.names)
-            raise ToolkitError(f"There is no strategy {strategy!r}. {known}")
-        return self._answers.spread(self._claims.filter("sole", strategy=strategy), "key")
+        claims = self._claims.filter("sole", strategy=self._answers.require(strategy))
+        return self._answers.spread(claims, "key")
 
     def _usable(self) -> pl.DataFrame:
         # Every table has a package, so unless packages are the domains, theirs is no rival claim.
@@ -222,7 +209,7 @@ class Comparison(Result):
         reasons = self._recommendation.reasons
         taken = [f"Took {name}: {reasons[name]}." for name in self.recommended]
         left = [
-            f"Left {name}: {why}." for name, why in reasons.items() if name not in self.recommended
+            f"Left {name}: {reasons[name]}." for name in reasons if name not in self.recommended
         ]
         if not taken:
             return ("There is no signal to recommend.", *left, advice(self._answers))
@@ -232,16 +219,13 @@ class Comparison(Result):
 
     def _check_targets(self, rules: Rules) -> None:
         """A slip in a rule would otherwise do nothing, silently."""
-        seen, nodes = self._claims, self._answers.nodes
         for name, key in zip(rules.rename, names.folded(rules.rename), strict=True):
-            if key not in seen["key"]:
-                known = suggest(name, seen["answer"].unique())
+            if key not in self._claims["key"]:
+                known = suggest(name, self._claims["answer"].unique())
                 raise ToolkitError(f"Cannot rename {name!r}: no strategy gives it. {known}")
-        tables = {*nodes["unique_id"], *nodes["name"]} if rules.overrides else set()
-        for name in sorted(rules.overrides.keys() - tables):
-            raise ToolkitError(
-                f"Cannot override {name!r}: no table has that name. {suggest(name, tables)}"
-            )
+        for name in unmatched(self._answers, rules):
+            known = suggest(name, self._answers.nodes["name"])
+            raise ToolkitError(f"Cannot override {name!r}: no table has that name. {known}")
 
 
 def compare_domains(
@@ -267,7 +251,7 @@ def compare_domains(
     settings = convert(given | {"layers": layers}, Settings, "An argument of compare_domains")
     answers = Answers(project, settings, strategies or {})
     recommendation = recommend(answers)
-    claims = pl.concat([answers.claims, recommendation.lineage])
+    claims = pl.concat([answers.claims, recommendation.lineage], how="diagonal")
     columns = dict.fromkeys([*_COLUMNS, *answers.names], answers.blank)
     for (name,), rows in claims.filter("sole")["strategy", "node", "answer"].group_by("strategy"):
         columns[name] = answers.spread(rows, "answer")

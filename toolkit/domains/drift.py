@@ -53,9 +53,7 @@ class Drift(Result):
         """The commonest changes."""
         from toolkit.domains.plot import plot_moves
 
-        return plot_moves(
-            self.frame, self.summary().split("\n")[0].rstrip("."), "before → after", ax
-        )
+        return plot_moves(self.frame, self.summary().split("\n")[0].rstrip("."), ax)
 
     def _preview(self) -> Preview:
         return Preview(self.frame.drop("unique_id", "urn"), rest=".frame holds them all")

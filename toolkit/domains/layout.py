@@ -76,6 +76,11 @@ def flows(links: pl.DataFrame, domains: pl.Series) -> pl.DataFrame:
     return counted.sort("edges", "upstream", "downstream", descending=[True, False, False])
 
 
+def crossing(flow: pl.DataFrame) -> pl.DataFrame:
+    """The `flows` from one domain to another."""
+    return flow.filter(pl.col("upstream") != pl.col("downstream"))
+
+
 def inside(flow: pl.DataFrame) -> int:
     """How many of the edges in `flows` stay within a domain."""
-    return int(flow.filter(pl.col("upstream") == pl.col("downstream"))["edges"].sum())
+    return int(flow["edges"].sum()) - int(crossing(flow)["edges"].sum())

@@ -47,7 +47,7 @@ _UTILITY_PACKAGE = (
 
 def fold(name: pl.Expr) -> pl.Expr:
     """One spelling for names that differ only in letter case and separators."""
-    plain = name.str.normalize("NFC").str.to_lowercase()
+    plain = name.str.normalize("NFKC").str.to_lowercase()
     return plain.str.replace_all(r"[^\p{L}\p{M}\p{N}]+", "_").str.strip_chars("_")
 
 
@@ -102,6 +102,12 @@ def near_duplicates(names: list[str]) -> list[tuple[str, str]]:
         if len(stem) >= 8:
             sharing[re.sub("(al|ial|ing)$", "", stem)].add(name)
     return sorted({pair for alike in sharing.values() for pair in combinations(sorted(alike), 2)})
+
+
+def commonest(names: pl.Series) -> list[str]:
+    """The distinct names, from the most used down, and then by the alphabet."""
+    counted = names.drop_nulls().rename("name").value_counts()
+    return counted.sort("count", "name", descending=[True, False])["name"].to_list()
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:

@@ -1,7 +1,7 @@
 """Which strategies to trust, in what order, and why."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from toolkit.display import count, share
 from toolkit.domains import layout
 from toolkit.domains.answers import BY_FOLDER, DECLARED, Answers
-from toolkit.domains.names import listed, near_duplicates
+from toolkit.domains.names import commonest, listed, near_duplicates
 
 # A guess must speak for this share of the finished models, unless a trusted strategy confirms it.
 MIN_COVERAGE = 1 / 3
@@ -36,6 +36,10 @@ class _Candidate:
     keys: pl.Series
     coverage: float
 
+    @property
+    def names(self) -> list[str]:
+        return commonest(self.usable["answer"])
+
 
 def recommend(answers: Answers) -> Recommendation:
     """Take declared domains first, then each guess that is sound and fits those already taken."""
@@ -54,9 +58,8 @@ def recommend(answers: Answers) -> Recommendation:
         reasons |= {each.name: _constant(each) for each in taken}
         taken = []
     backing = pl.concat(each.usable for each in taken or candidates).filter("sole")
-    lineage = answers.lineage_claims(
-        answers.spread(backing.unique("node", keep="first"), "key"), backing
-    )
+    first = answers.spread(backing.unique("node", keep="first"), "key")
+    lineage = answers.lineage_claims(first, backing)
     precedence = tuple(each.name for each in taken)
     if taken and _coverage(answers, keys, "package" in precedence) >= MIN_COVERAGE:
         precedence += ("lineage",)
@@ -64,7 +67,7 @@ def recommend(answers: Answers) -> Recommendation:
         reasons["lineage"] = f"places {added} by what they feed"
     else:
         reasons["lineage"] = "too few models have a domain to pass upstream"
-    return Recommendation(precedence, _merges(backing) if taken else {}, reasons, lineage)
+    return Recommendation(precedence, _merges(backing, first) if taken else {}, reasons, lineage)
 
 
 def advice(answers: Answers) -> str:
@@ -74,38 +77,34 @@ def advice(answers: Answers) -> str:
         "models `domain:finance`, or put them in dbt groups."
     ]
     models = answers.nodes.filter("model", "own")
-    values: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for text, number in models["meta"].value_counts().rows():
+    values: defaultdict[str, list[str]] = defaultdict(list)
+    for text in models["meta"]:
         for key, value in json.loads(text).items():
-            if isinstance(value, str):
-                values[key][value] += number
-    keys = [k for k, seen in values.items() if 2 <= len(seen) <= seen.total() / 2]
-    tags = models["tags"].explode(empty_as_null=False).unique().to_list()
+            values[key] += [value] if isinstance(value, str) else []
+    keys = [key for key, seen in values.items() if 2 <= len(set(seen)) <= len(seen) / 2]
+    tags = commonest(models["tags"].explode(empty_as_null=False))
     skipped = layout.folder_rows(models, answers.settings.layers).filter("layer")["folder"]
     for found, line in (
         (keys, "If a meta key ({}) names the subject, pass it as meta_key=."),
         (tags, "If some tags ({}) are subjects, list them in known_domains=."),
-        (set(skipped), "If a folder taken for a layer ({}) is a subject, leave it out of layers=."),
+        (commonest(skipped), "If a layer ({}) is really a subject, leave it out of layers=."),
     ):
         if found:
-            lines.append(line.format(listed(sorted(found), 6)))
+            lines.append(line.format(listed(found, 6)))
     return "\n".join(lines)
 
 
-def _merges(claims: pl.DataFrame) -> dict[str, str]:
+def _merges(claims: pl.DataFrame, winners: pl.Series) -> dict[str, str]:
     """Names to merge into a near-duplicate that another strategy gives to all the same tables."""
-    keys = claims["key"].unique(maintain_order=True).to_list()
-    pairs = near_duplicates(keys)
-    alike = claims.filter(pl.col("key").is_in({key for pair in pairs for key in pair}))
-    grouped = alike.group_by("key").agg(pl.first("answer"), "node").rows()
-    tables = {key: (answer, set(nodes)) for key, answer, nodes in grouped}
-    merges = {}
-    for pair in pairs:
-        (kept, more), (merged, fewer) = (
-            tables[key] for key in sorted(pair, key=lambda k: (-len(tables[k][1]), keys.index(k)))
-        )
-        if fewer <= more:
-            merges[merged] = kept
+    rivals = claims.select("key", winner=winners.gather(claims["node"])).unique().rows()
+    spelling = dict(claims["key", "answer"].unique("key", keep="first").rows())
+    alike, merges = set(near_duplicates(list(spelling))), {}
+    for key, winner in sorted(rivals):
+        if (key, winner) in alike or (winner, key) in alike:
+            tables = {name: set(claims.filter(key=name)["node"]) for name in (winner, key)}
+            kept, merged = sorted(tables, key=lambda name: -len(tables[name]))
+            if tables[merged] <= tables[kept]:
+                merges[spelling[merged]] = spelling[kept]
     return merges
 
 
@@ -139,9 +138,8 @@ def _unsound(answers: Answers, candidate: _Candidate, confirmed: int) -> str | N
         return "gives no answers"
     if candidate.usable.is_empty():
         return f"gives only {_flaws(candidate)}"
-    sizes = (
-        candidate.keys.filter(answers.nodes["model"]).drop_nulls().value_counts(sort=True)["count"]
-    )
+    of_models = candidate.keys.filter(answers.nodes["model"]).drop_nulls()
+    sizes = of_models.unique_counts().sort(descending=True)
     if candidate.name in DECLARED:
         # One name on a few models is an exception worth keeping; on nearly all, a default.
         return _constant(candidate) if sizes.len() == 1 and candidate.coverage > 0.9 else None
@@ -160,7 +158,7 @@ def _poor_guess(answers: Answers, candidate: _Candidate, sizes: pl.Series) -> st
     if candidate.coverage < (2 * MIN_COVERAGE if strays else MIN_COVERAGE):
         return f"names a subject for only {share(candidate.coverage, 1)} of the finished models"
     if _are_stages(answers, candidate.keys):
-        return f"{listed(_names(candidate))} follow one another like layers; add them to layers="
+        return f"{listed(candidate.names)} follow one another like layers; add them to layers="
     return None
 
 
@@ -168,20 +166,20 @@ def _are_stages(answers: Answers, keys: pl.Series) -> bool:
     """Layers by any name: data enters at one, flows one way, and mostly crosses between them."""
     keys = keys.set(~answers.nodes["model"], None)
     flow = layout.flows(answers.edges, keys)
-    crossing = flow.filter(pl.col("upstream") != pl.col("downstream"))
-    pairs = set(crossing.select("upstream", "downstream").rows())
-    if crossing["edges"].sum() < max(MIN_EVIDENCE, layout.inside(flow)):
+    crossing = layout.crossing(flow)
+    if crossing["edges"].sum() < max(MIN_EVIDENCE, 2 * layout.inside(flow)):
         return False
-    fed = answers.edges.filter(keys.gather(answers.edges["parent"]).is_not_null())["child"]
-    entries = keys.filter(~answers.nodes["node"].is_in(fed.implode())).drop_nulls()
-    one_entrance = entries.value_counts(sort=True)["count"].head(1).sum() >= 0.9 * entries.len()
+    # Data enters at a model that reads nothing, or something that has no key, such as a source.
+    reads = answers.edges.with_columns(keyed=keys.is_not_null().gather(answers.edges["parent"]))
+    inner = reads.filter(pl.col("keyed").all().over("child"))["child"]
+    entries = keys.clone().scatter(inner, None).drop_nulls()
+    one_entrance = entries.unique_counts().top_k(1).sum() >= 0.9 * entries.len()
+    pairs = set(crossing["upstream", "downstream"].rows())
     return one_entrance and not any((after, before) in pairs for before, after in pairs)
 
 
 def _misfit(candidate: _Candidate, taken: list[_Candidate], keys: pl.Series) -> str | None:
     """Why a sound strategy should not join those taken, whose answers so far are `keys`."""
-    if not taken:
-        return None
     for other in taken:
         if {other.name, candidate.name} == set(BY_FOLDER) and other.keys.equals(candidate.keys):
             return f"repeats {other.name}"
@@ -190,7 +188,7 @@ def _misfit(candidate: _Candidate, taken: list[_Candidate], keys: pl.Series) -> 
     at_odds = contradicted > confirmed and contradicted >= max(2, candidate.keys.count() / 4)
     foreign = candidate.name not in DECLARED and not ours & theirs
     if (at_odds and not theirs <= ours) or (foreign and any(t.coverage >= 0.5 for t in taken)):
-        return f"divides the project another way ({listed(_names(candidate))})"
+        return f"divides the project another way ({listed(candidate.names)})"
     return None
 
 
@@ -206,18 +204,9 @@ def _merit(candidate: _Candidate, keys: pl.Series) -> str:
 def _constant(candidate: _Candidate) -> str:
     strays = ", and strays" if candidate.usable["key"].n_unique() > 1 else ""
     wrapper = "; if it only wraps other folders, add it to layers=" * (candidate.name == "folder")
-    return f"gives one constant ({_names(candidate)[0]}){strays}{wrapper}"
-
-
-def _names(candidate: _Candidate) -> list[str]:
-    sizes = (
-        candidate.usable.group_by("answer").len().sort("len", "answer", descending=[True, False])
-    )
-    return sizes["answer"].to_list()
+    return f"gives one constant ({candidate.names[0]}){strays}{wrapper}"
 
 
 def _flaws(candidate: _Candidate) -> str:
-    flawed = (
-        candidate.claims.drop_nulls("flaw").group_by("flaw").agg(pl.col("answer").unique().sort())
-    )
-    return " or ".join(f"{flaw} ({listed(names, 3)})" for flaw, names in sorted(flawed.rows()))
+    flawed = candidate.claims.drop_nulls("flaw").sort("flaw").partition_by("flaw")
+    return " or ".join(f"{f['flaw'][0]} ({listed(commonest(f['answer']), 3)})" for f in flawed)

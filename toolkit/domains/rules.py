@@ -9,7 +9,6 @@ from toolkit.domains import layout
 from toolkit.domains.answers import Answers, Settings
 from toolkit.domains.names import Name, fold, folded
 from toolkit.domains.recommend import recommend
-from toolkit.errors import ToolkitError, suggest
 
 
 class Rules(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -30,27 +29,20 @@ class Rules(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
 def considered(answers: Answers, rules: Rules) -> pl.DataFrame:
     """The claims of the chosen strategies, best first, renamed, with overrides in their place."""
-    for name in rules.precedence:
-        if name not in answers.names:
-            raise ToolkitError(
-                f"There is no strategy {name!r}. {suggest(name, answers.names)} "
-                "Pass one of your own in strategies=."
-            )
     # Lineage passes on what the other chosen strategies say or, alone, what is recommended.
-    alone = set(rules.precedence) == {"lineage"}
-    claims = recommend(answers).lineage if alone else answers.claims
+    alone = set(map(answers.require, rules.precedence)) == {"lineage"}
+    inherited = [recommend(answers).lineage] if alone else []
+    claims = pl.concat([answers.claims, *inherited], how="diagonal")
     claims = claims.filter(pl.col("strategy").is_in(rules.precedence))
     if rules.screen:
         claims = claims.filter(pl.col("flaw").is_null())
-    overrides = overridden(answers, rules)
-    claims = _renamed(
-        _ranked(claims.join(overrides, "node", how="anti", maintain_order="left"), rules), rules
-    )
+    overrides = _overrides(answers, rules)
+    claims = _renamed(_ranked(claims.join(overrides, "node", how="anti"), rules), rules)
     claims = pl.concat([claims, overrides.drop_nulls("answer")], how="diagonal")
     if "lineage" in rules.precedence and not alone:
         keys = answers.spread(winners(claims, rules), "key")
-        inherited = answers.lineage_claims(keys, claims).join(overrides, "node", how="anti")
-        claims = _ranked(pl.concat([claims, inherited], how="diagonal"), rules)
+        fed = answers.lineage_claims(keys, claims).join(overrides, "node", how="anti")
+        claims = _ranked(pl.concat([claims, fed], how="diagonal"), rules)
     # Spellings of one name become the one that most tables use.
     usage = claims.group_by("key", "answer").len().sort("len", "answer", descending=True)
     spelling = usage.unique("key", keep="first").drop("len")
@@ -66,21 +58,22 @@ def winners(claims: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     return claims.filter(alone).unique("node", keep="first").sort("node")
 
 
-def overridden(answers: Answers, rules: Rules) -> pl.DataFrame:
+def _overrides(answers: Answers, rules: Rules) -> pl.DataFrame:
     """A claim for each node that an override names, by unique id or else by name."""
-    given = pl.DataFrame(
-        list(rules.overrides.items()), {"target": str, "answer": str}, orient="row"
-    )
-    nodes = answers.nodes.select("node", "unique_id", "name", "resource_type")
     # A source often shares its name with the model that cleans it, which is the one meant.
-    source = pl.col("resource_type") == "source"
-    named = nodes.join(given, left_on="name", right_on="target").filter(
-        ~source | source.all().over("name")
-    )
-    rows = pl.concat([nodes.join(given, left_on="unique_id", right_on="target"), named])
-    return rows.unique("node", keep="first").select(
-        "node", "answer", key=fold(pl.col("answer")), strategy=pl.lit("override")
-    )
+    name, unique_id, targets = pl.col("name"), pl.col("unique_id"), list(rules.overrides)
+    source, by_id = pl.col("resource_type") == "source", unique_id.is_in(targets)
+    rows = answers.nodes.filter(by_id | name.is_in(targets))
+    rows = rows.filter(by_id | ~source | source.all().over(name))
+    answer = pl.when(by_id).then(unique_id).otherwise(name).replace(rules.overrides)
+    return rows.select("node", answer=answer, key=fold(answer), strategy=pl.lit("override"))
+
+
+def unmatched(answers: Answers, rules: Rules) -> list[str]:
+    """The overrides that name no table."""
+    known = pl.concat(answers.nodes["unique_id", "name"].get_columns()).implode()
+    targets = pl.Series(list(rules.overrides), dtype=pl.String)
+    return targets.filter(~targets.is_in(known)).to_list()
 
 
 def with_subdomains(answers: Answers, chosen: pl.DataFrame, rules: Rules) -> pl.DataFrame:
@@ -99,7 +92,7 @@ def with_subdomains(answers: Answers, chosen: pl.DataFrame, rules: Rules) -> pl.
 
 def _ranked(claims: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     order = pl.Enum(["override", *dict.fromkeys(rules.precedence)])
-    return claims.sort(pl.col("strategy").cast(order), maintain_order=True)
+    return claims.sort(pl.col("strategy").cast(order), "node", "key")
 
 
 def _renamed(claims: pl.DataFrame, rules: Rules) -> pl.DataFrame:

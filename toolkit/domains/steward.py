@@ -31,17 +31,19 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     project: str = ""
 
 
+_FIELDS = Entry.__struct_fields__
+
+
 def read_steward(path: Path, project: Project) -> dict[str, Entry]:
     """The entries of a CSV or YAML file that apply to the project, by folded domain."""
-    records = (
-        _yaml_records(path) if path.suffix.lower() in (".yml", ".yaml") else _csv_records(path)
-    )
-    entries = [convert(_tidy(record), Entry, f"{place} of {path}") for place, record in records]
+    read = _yaml_records if path.suffix.lower() in (".yml", ".yaml") else _csv_records
+    entries = [convert(_tidy(record), Entry, f"{place} of {path}") for place, record in read(path)]
     found: dict[tuple[str, str], Entry] = {}
-    for key, entry in zip(folded(entry.domain for entry in entries), entries, strict=True):
-        if found.setdefault((entry.project.casefold(), key), entry) != entry:
+    projects, keys = folded(e.project for e in entries), folded(e.domain for e in entries)
+    for name, key, entry in zip(projects, keys, entries, strict=True):
+        if found.setdefault((name, key), entry) != entry:
             raise ToolkitError(f"{path} defines {entry.domain!r} twice. Keep one of the entries.")
-    ours = {"", *(part.name.casefold() for part in project.parts)}
+    ours = {"", *folded(part.name for part in project.parts)}
     # Sorting puts a project's own entry after the general one, which it then replaces.
     return {key: found[name, key] for name, key in sorted(found) if name in ours}
 
@@ -54,31 +56,23 @@ def define(
     `domains` maps each domain to its parent, which only a subdomain has so far.
     """
     names = [*domains, *filter(None, domains.values())]
-    for entry in entries.values():
-        names += filter(None, (entry.domain, entry.label, entry.parent))
+    names += [text for e in entries.values() for text in (e.domain, e.label, e.parent) if text]
     key_of = dict(zip(names, folded(names), strict=True))
     # A steward may name a parent by its label, and spells it as they please.
-    spelling = {key_of[e.label]: key for key, e in entries.items() if e.label and e.label in key_of}
     spelt = {key_of[name]: name for name in reversed(names)}
+    labelled = {key_of[e.label]: key for key, e in entries.items() if e.label}
+    spelt |= {label: spelt[key] for label, key in labelled.items() if label not in entries}
     by_group = dict(zip(folded(groups["name"]), groups.rows(named=True), strict=True))
     rows: dict[str, tuple[Any, ...]] = {}
     waiting = sorted(domains, reverse=True)
     while waiting:
         domain = waiting.pop()
         entry, group = entries.get(key_of[domain], Entry(domain)), by_group.get(key_of[domain], {})
-        parent = domains.get(domain)
-        label = entry.label or label_for(domain.removeprefix(f"{parent}/"))
-        if entry.parent:
-            key = key_of[entry.parent]
-            parent = spelt[key if key in entries else spelling.get(key, key)]
+        label = entry.label or label_for(domain.removeprefix(f"{domains.get(domain)}/"))
+        description = entry.description or group.get("description")
+        parent = spelt[key_of[entry.parent]] if entry.parent else domains.get(domain)
         owners = entry.owners or group.get("owner_emails") or []
-        rows[domain] = (
-            domain,
-            label,
-            entry.description or group.get("description"),
-            parent,
-            owners,
-        )
+        rows[domain] = (domain, label, description, parent, owners)
         if parent and parent not in rows:
             waiting.append(parent)
     try:
@@ -106,7 +100,10 @@ def _heading(text: object) -> str:
 
 
 def _tidy(record: dict[Any, Any]) -> dict[str, Any]:
-    tidy = {_heading(k): v.strip() if isinstance(v, str) else v for k, v in record.items()}
+    tidy = {
+        _heading(name): value.replace("\xa0", " ").strip() if isinstance(value, str) else value
+        for name, value in record.items()
+    }
     if isinstance(owners := tidy.get("owners"), str):
         tidy["owners"] = [name.strip() for name in re.split(r"[;,|\n]", owners) if name.strip()]
     return {name: value for name, value in tidy.items() if value not in (None, "")}
@@ -127,7 +124,7 @@ def _yaml_records(path: Path) -> list[tuple[str, dict[Any, Any]]]:
 
 def _check_headings(headings: list[str], path: Path) -> None:
     """A sheet may have columns of its own, such as notes, but a slip must not drop one of ours."""
-    for field in Entry.__struct_fields__:
+    for field in _FIELDS:
         if headings.count(field) > 1:
             raise ToolkitError(f"{path} has the column {field!r} twice. Keep one.")
         if field not in headings and (near := get_close_matches(field, headings, cutoff=0.8)):
@@ -154,9 +151,7 @@ def _csv_records(path: Path) -> list[tuple[str, dict[Any, Any]]]:
         for row in reader:
             if any(cell.strip() for cell in row[len(headings) :]):
                 raise csv.Error("it has more cells than the header")
-            record = {
-                h: c for h, c in zip(headings, row, strict=False) if h in Entry.__struct_fields__
-            }
+            record = {h: cell for h, cell in zip(headings, row, strict=False) if h in _FIELDS}
             if any(cell.strip() for cell in record.values()):
                 records.append((f"Line {skipped + reader.line_num}", record))
     except csv.Error as error:
