@@ -22,7 +22,7 @@ def column(name):
 
 
 def graph(edges, texts=(), *, siblings=(), bare=(), unresolved=(), tables=None):
-    """Edges are chains such as `a b c, b d`; `a aggregate> b` gives an edge another kind than copy."""
+    """Edges are chains of copies, such as `a b c, b d`; `a aggregate> b` gives another kind."""
     rows, names, texts = [], dict.fromkeys([*texts, *unresolved]), dict(texts)
     for chain in filter(None, edges.split(",")):
         previous, kind = None, "copy"

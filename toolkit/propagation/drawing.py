@@ -1,6 +1,8 @@
 """The lineage around one column, with a box for each pair of twins."""
 
 from collections import defaultdict
+from textwrap import wrap
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,15 +13,13 @@ from matplotlib.patches import Patch, Rectangle
 from toolkit.display.theme import GREY, INK, RED, canvas, clip
 from toolkit.propagation.engine import doubts
 from toolkit.propagation.network import Array
-from toolkit.propagation.outcomes import REASONS
+from toolkit.propagation.outcomes import INTEREST, REASONS
 from toolkit.propagation.plot import COLOURS
 from toolkit.propagation.reach import Reach
 from toolkit.urns import short_name
 
 MAX_LAYERS, MAX_ROWS = 5, 6
 BOX_WIDTH, BOX_HEIGHT = 0.84, 0.8
-# Of the columns that do not all fit, these are the ones to show first.
-_INTEREST = {"described": 0, "withheld": 1, "filled": 2, "unreached": 3}
 
 
 def draw_lineage(reach: Reach, node: int, finding: str, ax: Axes | None) -> Axes:
@@ -36,7 +36,7 @@ def draw_lineage(reach: Reach, node: int, finding: str, ax: Axes | None) -> Axes
     shown = np.isin(source, list(place)) & np.isin(target, list(place)) & (source != target)
     unsafe = flags[shown] & doubts(reach.options) > 0
     edges = dict(sorted(zip(zip(source[shown], target[shown], strict=True), unsafe, strict=True)))
-    with canvas(ax, finding, 1.6 + 0.62 * rows) as ax:
+    with canvas(ax, finding, 1.6 + 0.72 * rows) as ax:
         for (start, end), doubtful in edges.items():
             (x0, y0), (x1, y1) = place[start], place[end]
             ends = (x0 + BOX_WIDTH / 2, x1 - BOX_WIDTH / 2 - 0.015)
@@ -70,7 +70,7 @@ def _layers(
     reach: Reach, node: int, source: Array, target: Array
 ) -> tuple[dict[int, list[int]], dict[int, int]]:
     """The columns to draw at each step up (below 0) and down, and how many more there are."""
-    interest = REASONS["status"].replace_strict(_INTEREST).to_numpy()[reach.outcomes]
+    interest = INTEREST[reach.outcomes]
     layers, hidden, seen = {0: [node]}, defaultdict(int), {node}
     for distance in range(1, MAX_LAYERS):
         for sign, near, far in ((-1, target, source), (1, source, target)):
@@ -89,11 +89,11 @@ def _layers(
 
 
 def _box(ax: Axes, reach: Reach, node: int, x: float, y: float, chosen: bool) -> None:
-    dataset, column, *_ = reach.network.nodes.row(node)
+    dataset, column = reach.network.nodes["dataset", "column"].row(node)
     status, reason = REASONS.row(int(reach.outcomes[node]))
     colour, corner = COLOURS[status], (x - BOX_WIDTH / 2, y - BOX_HEIGHT / 2)
-    outline = {"ec": INK, "lw": 2} if chosen else {"ec": colour, "lw": 1}
+    outline: dict[str, Any] = {"ec": INK, "lw": 2} if chosen else {"ec": colour, "lw": 1}
     ax.add_artist(Rectangle(corner, BOX_WIDTH, BOX_HEIGHT, fc=to_rgba(colour, 0.2), **outline))
     table = short_name(dataset).rpartition(":")[2]
-    lines = [clip(table, 24), clip(column or "(the table)", 24), f"[{clip(reason, 29)}]"]
+    lines = [*wrap(clip(table, 48), 24), clip(column or "(the table)", 24), f"[{clip(reason, 29)}]"]
     ax.text(x, y, "\n".join(lines), ha="center", va="center", size=7, in_layout=False)

@@ -8,9 +8,10 @@ import polars as pl
 
 from toolkit.display import Result, count
 from toolkit.errors import ToolkitError
+from toolkit.lineage.graph import COLUMN
 from toolkit.propagation import engine
 from toolkit.propagation.engine import BACKFILLED, FARTHER, Trail
-from toolkit.propagation.reach import COLUMN, Reach
+from toolkit.propagation.reach import Reach
 from toolkit.urns import short_name
 
 if TYPE_CHECKING:
@@ -91,10 +92,10 @@ class Suggestions(Result):
         pairs = pl.DataFrame({"origin": trail.origin, "home": home})
         pairs = pairs.filter(useful & wanting[home] & (home != trail.origin)).unique()
         origin, home = pairs["origin"].to_numpy(), pairs["home"].to_numpy()
-        picks, gains = [], []
+        picks, gains = list[int](), list[int]()
         while len(origin) and len(picks) < wanted:
             gain = np.bincount(origin)
-            picks.append(gain.argmax())
+            picks.append(int(gain.argmax()))
             gains.append(gain.max())
             done = np.r_[picks[-1], home[origin == picks[-1]]]
             left = ~np.isin(home, done) & ~np.isin(origin, done)

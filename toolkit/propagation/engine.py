@@ -152,7 +152,7 @@ def _written(key: Array, row: Array, move: Array, options: Options) -> Array:
 
 
 def _arrive(network: Network, sender: Trail, hop: Array) -> Trail:
-    node, move = network.hop_target[hop], network.hop_move[hop].astype(np.int8)
+    node, move = network.hop_target[hop], network.hop_move[hop]
     crosses = network.home[node] != network.home[sender.node]
     passed = network.shown[sender.node]
     flags = (

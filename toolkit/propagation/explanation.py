@@ -2,23 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
 
 from toolkit.display import Result, count
 from toolkit.display.table import Preview
-from toolkit.propagation.outcomes import DEPTH, FANOUT, REASONS, TIME, UNRESOLVED
+from toolkit.errors import ToolkitError
+from toolkit.propagation.outcomes import DEPTH, FANOUT, INTEREST, REASONS, TIME, UNRESOLVED
 from toolkit.propagation.reach import Reach
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _REMEDIES = {
-    DEPTH: "Raise max_propagation_depth to reach it.",
-    FANOUT: "Raise max_propagation_fanout to reach it.",
-    TIME: "Raise max_propagation_time_millis to reach it.",
+    DEPTH: "The action would get here with a higher max_propagation_depth.",
+    FANOUT: "The action would get here with a higher max_propagation_fanout.",
+    TIME: "The action would get here with a higher max_propagation_time_millis.",
     UNRESOLVED: "lineage.gaps says why, and what to do.",
 }
 
@@ -29,6 +30,16 @@ class Explanation(Result):
 
     reach: Reach
     node: int
+
+    @classmethod
+    def example(cls, reach: Reach) -> Self:
+        network, trail = reach.network, reach.trail
+        if network.nodes.is_empty():
+            raise ToolkitError("The lineage is empty, so there is nothing to explain.")
+        telling = INTEREST[reach.outcomes]
+        depth = np.zeros(len(telling), int)
+        np.maximum.at(depth, trail.node, trail.depth)
+        return cls(reach, int(np.lexsort((-depth, telling, ~network.counted))[0]))
 
     @property
     def status(self) -> str:
@@ -50,7 +61,7 @@ class Explanation(Result):
         )
         rows = rows[np.lexsort((trail.depth[rows], ~np.isin(rows, published), verdict[rows]))]
         rows = rows[np.sort(np.unique(trail.origin[rows], return_index=True)[1])]
-        paths = pl.Series([self._path(row) for row in rows], dtype=pl.List(pl.String))
+        paths = pl.Series([self._path(row) for row in rows.tolist()], dtype=pl.List(pl.String))
         return self.reach.writes(rows).with_columns(path=paths)
 
     def _path(self, row: int) -> list[str]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from toolkit.errors import ToolkitError, suggest
 from toolkit.lineage import SAFE_KINDS, Lineage
+from toolkit.lineage.graph import COLUMN, UPSTREAM
 from toolkit.urns import name_of, short_name
 
 Array: TypeAlias = NDArray[Any]
@@ -17,6 +18,7 @@ DOWN, UP, SIBLING = range(3)
 # Bits that a text picks up on its way. The first three come from the edges that it crosses.
 TRANSFORMED, PARTIAL, UNKNOWN, SIDEWAYS, OVERTAKEN, CLIMBED = (1 << bit for bit in range(6))
 NO_TEXT = -1
+_EDGE = pl.Schema({"source": pl.Int32, "target": pl.Int32, "flags": pl.Int8})
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,22 +50,14 @@ class Network:
                 f"Propagation needs a Lineage, not a {type(lineage).__name__}. "
                 "Make one with tk.column_lineage(project) or tk.Lineage(columns=, edges=)."
             )
-        nodes, edges, twins = _numbered(lineage)
-        edges = pl.concat([edges, _table_copies(nodes, edges)])
-        single = edges.filter(pl.col("target").is_unique())
-        hops = pl.concat(
-            [
-                single.with_columns(move=DOWN),
-                single.select(source="target", target="source", flags="flags", move=UP),
-                twins.with_columns(flags=0, move=SIBLING),
-            ],
-            how="vertical_relaxed",
-        )
+        nodes, home, edges, twins = _numbered(lineage)
+        down = edges.filter(pl.col("target").is_unique())
+        up = down.select(source="target", target="source", flags="flags")
+        moves = {DOWN: down, UP: up, SIBLING: twins}
+        hops = pl.concat(part.with_columns(move=pl.lit(m, pl.Int8)) for m, part in moves.items())
         source, target, flags, move = (column.to_numpy() for column in hops)
         order = np.argsort((source.astype(np.int64) * 3 + move) * nodes.height + target)
         first_hop = np.r_[0, np.cumsum(np.bincount(source, minlength=nodes.height))]
-        home = _homes(nodes)
-        nodes = nodes.select("dataset", "column", "description", "resolved", "in_schema")
         texts = _texts(nodes["description"], home)
         return cls(nodes, home, *texts, edges, first_hop, target[order], move[order], flags[order])
 
@@ -85,13 +79,23 @@ class Network:
         return self.nodes.select(pl.col("dataset", "column").gather(rows).name.prefix(prefix))
 
     def label(self, node: int) -> str:
-        dataset, column, *_ = self.nodes.row(node)
+        dataset, column = self.nodes[COLUMN].row(node)
         return short_name(dataset) + (f".{column}" if column else "")
 
     def upstreams(self, node: int) -> list[int]:
         """What a column and its twin are made from, once for each pair of twins."""
         source, target = (self.home[self.edges[end].to_numpy()] for end in ("source", "target"))
         return sorted(set(source[target == self.home[node]].tolist()) - {self.home[node]})
+
+    def family(self, members: Array) -> Array:
+        """For each node, whether any series of hops joins it to one of `members` or a twin."""
+        senders = np.repeat(self.home, np.diff(self.first_hop))
+        receivers = self.home[self.hop_target]
+        joined = np.zeros(len(self.home), bool)
+        joined[self.home[members]] = True
+        while (border := joined[senders] != joined[receivers]).any():
+            joined[senders[border]] = joined[receivers[border]] = True
+        return np.asarray(joined[self.home])
 
     def edited(self, node: int, description: str | None) -> Self:
         """The network after someone has replaced or removed what a column shows."""
@@ -101,7 +105,7 @@ class Network:
         text, shown = _texts(texts, self.home)
         return replace(self, nodes=self.nodes.with_columns(texts), text=text, shown=shown)
 
-    def find(self, dataset: str, column: str | None) -> int:
+    def find(self, dataset: str | None, column: str | None) -> int:
         """The node of a column. `dataset` is a URN, `platform:table` or the end of a name."""
         if not isinstance(dataset, str) or not isinstance(column, str | None):
             raise ToolkitError("Name the dataset and the column as text, such as 'orders', 'id'.")
@@ -127,105 +131,77 @@ class Network:
         return int(matches.sort(pl.col("node") != pl.col("home"))["node"][0])
 
 
-def _numbered(lineage: Lineage) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    """The nodes, the edges between them, and the hops to a sibling's field of the same name."""
+def _numbered(lineage: Lineage) -> tuple[pl.DataFrame, Array, pl.DataFrame, pl.DataFrame]:
+    """The nodes, their homes, the edges between them, and the hops to siblings."""
     names = lineage.columns["column"].unique().sort()
-    datasets, columns = pl.Enum(lineage.datasets["dataset"]), pl.Enum(names)
-    width = len(names) + 1
+    datasets, columns, width = pl.Enum(lineage.datasets["dataset"]), pl.Enum(names), len(names) + 1
 
-    def number(dataset: str) -> pl.Expr:
-        return pl.col(dataset).cast(datasets).to_physical().cast(pl.Int64)
+    def number(dataset: pl.Series) -> Array:
+        return dataset.cast(datasets).to_physical().to_numpy().astype(np.int64)
 
-    def key(dataset: str, column: str) -> pl.Expr:
-        name = pl.col(column).cast(columns).to_physical().cast(pl.Int64)
-        return number(dataset) * width + name.fill_null(width - 1)
-
-    def node(keys: pl.Series) -> Array:
-        return np.searchsorted(nodes["key"].to_numpy(), keys.to_numpy()).astype(np.int32)
+    def key(dataset: pl.Series, column: pl.Series) -> Array:
+        """Sorts by dataset and column, with a dataset's own node after its columns."""
+        name = column.cast(columns).to_physical().cast(pl.Int64).fill_null(len(names))
+        return number(dataset) * width + name.to_numpy()
 
     unlisted = lineage.gaps.filter(pl.col("column").fill_null("*") == "*")["dataset"]
-    tables = lineage.datasets.select(
-        "dataset",
-        "description",
-        resolved=~pl.col("dataset").is_in(unlisted.implode()),
-        in_schema=True,
-    )
-    folded = np.r_[names.str.to_lowercase().rank("dense").to_numpy(), 0].astype(np.int64)
-    nodes = (
-        pl.concat([lineage.columns, tables], how="diagonal")
-        .with_columns(key=key("dataset", "column"))
-        .sort("key")
-        .with_columns(owner=pl.col("key") // width, name=pl.col("key") % width)
-        .with_columns(
-            table=pl.lit(lineage.datasets.select(number("table")).to_series()).gather("owner"),
-            folded=pl.lit(pl.Series(folded)).gather("name"),
-        )
-    )
-    kind = pl.col("kind")
-    ends = lineage.edges.select(
-        source=key("upstream_dataset", "upstream_column"),
-        target=key("dataset", "column"),
-        flags=pl.when(kind.is_in(SAFE_KINDS))
-        .then(0)
-        .when(kind == "unknown")
-        .then(UNKNOWN)
-        .otherwise(TRANSFORMED),
-    )
-    target = node(ends["target"])
-    flags = ends["flags"].to_numpy() | PARTIAL * ~nodes["resolved"].to_numpy()[target]
-    edges = {"source": node(ends["source"]), "target": target, "flags": flags.astype(np.int8)}
+    whole = ~pl.col("dataset").is_in(unlisted.implode())
+    tables = lineage.datasets.select("dataset", "description", resolved=whole, in_schema=True)
+    nodes = pl.concat([lineage.columns, tables], how="diagonal")
+    keys, order = np.unique(key(*nodes[COLUMN]), return_index=True)
+    nodes, (owner, name) = nodes[order], np.divmod(keys, width)
+    resolved, in_schema = nodes["resolved"].to_numpy(), nodes["in_schema"].to_numpy()
+
+    source, target = (np.searchsorted(keys, key(*lineage.edges[end])) for end in (UPSTREAM, COLUMN))
+    kind = lineage.edges["kind"]
+    flags = np.select([kind.is_in(SAFE_KINDS), kind == "unknown"], [0, UNKNOWN], TRANSFORMED)
+    flags |= PARTIAL * ~resolved[target]
+    edges = pl.DataFrame([source, target, flags], _EDGE, orient="col")
+
+    # The action looks only in the schema of a dataset's only sibling. It looks for the name as
+    # the URN spells it, so it misses those that URNs escape.
     pairs = lineage.siblings.filter(pl.col("dataset").is_unique())
-    fields = nodes.with_row_index("source").cast({"source": pl.Int32})
-    # The action looks for the name as the URN spells it, so it misses those that URNs escape.
-    escaped = names.str.contains("[(),\u241f]").arg_true().to_list()
-    twins = (
-        fields.select("source", "owner", "name")
-        .filter(~pl.col("name").is_in(escaped))
-        .join(pairs.select(owner=number("dataset"), sibling=number("sibling")), on="owner")
-        .select("source", key=pl.col("sibling") * width + pl.col("name"))
-        .join(fields.filter("in_schema").select("key", target="source"), on="key")
-    )
-    return nodes, pl.DataFrame(edges), twins.drop("key")
+    sibling = np.full(len(tables), -1)
+    sibling[number(pairs["dataset"])] = number(pairs["sibling"])
+    wanted = sibling[owner] * width + name
+    twin = np.searchsorted(keys, wanted)
+    escaped = np.r_[names.str.contains("[(),\u241f]").to_numpy(), False]
+    found = np.flatnonzero((keys[twin] == wanted) & in_schema[twin] & ~escaped[name])
+    twins = pl.DataFrame([found, twin[found], 0 * found], _EDGE, orient="col")
 
-
-def _table_copies(nodes: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
-    """An edge between two datasets whose columns are copies of one another, one for one."""
-    owner = nodes["owner"].to_numpy()
-    sizes = np.bincount(owner)
-    # A dataset's own node follows its columns.
-    own_node, width = (np.cumsum(sizes) - 1).astype(np.int32), sizes - 1
-    source, target, flags = (column.to_numpy() for column in edges)
-    single = np.bincount(target, minlength=len(owner))[target] == 1
-    kept = single & (flags & (TRANSFORMED | PARTIAL) == 0)
-    known = nodes["resolved"].to_numpy()[own_node]
-    kept &= (
-        (width[owner[source]] == width[owner[target]]) & known[owner[source]] & known[owner[target]]
-    )
-    return (
-        edges.with_columns(upstream=own_node[owner[source]], own=own_node[owner[target]])
-        .with_columns(width=width[owner[target]])
-        .filter(kept)
-        .group_by("upstream", "own", "width")
-        .agg(pl.col("flags").max(), copied=pl.col("source").n_unique())
-        .filter(pl.col("copied") == pl.col("width"))
-        .select(source="upstream", target="own", flags="flags")
-    )
-
-
-def _homes(nodes: pl.DataFrame) -> Array:
-    width = nodes.height + 1
-    table, owner, name, folded = (
-        nodes[column].to_numpy() for column in ("table", "owner", "name", "folded")
-    )
+    table = number(lineage.datasets["table"])[owner]
+    folded = np.r_[names.str.to_lowercase().rank("dense").to_numpy(), 0].astype(np.int64)[name]
     # Twins may differ in case, but `ID` and `id` in one dataset are two columns.
-    loose = table * width + folded
-    clashes = loose[pl.Series(owner * width + folded).is_duplicated().to_numpy()]
+    loose, within = table * width + folded, np.sort(owner * width + folded)
+    clashes = loose[np.isin(owner * width + folded, within[1:][np.diff(within) == 0])]
     column = np.where(np.isin(loose, clashes), -1 - (table * width + name), loose)
-    preferred = np.argsort(2 * ~nodes["in_schema"].to_numpy() + (owner != table), kind="stable")
-    _, first, group = np.unique(column[preferred], return_index=True, return_inverse=True)
-    home = np.empty(nodes.height, np.int32)
-    home[preferred] = preferred[first[group]]
-    return home
+    # The twin that has the column comes first, and then the primary one.
+    home = _first_of_each(column, 2 * ~in_schema + (owner != table))
+    return nodes, home, pl.concat([edges, _table_copies(edges, owner, resolved)]), twins
+
+
+def _first_of_each(groups: Array, rank: Array) -> Array:
+    """For each item, the item of its group with the lowest rank."""
+    order = np.argsort(groups * 4 + rank, kind="stable")
+    return order[np.searchsorted(groups[order], groups)].astype(np.int32)
+
+
+def _table_copies(edges: pl.DataFrame, owner: Array, resolved: Array) -> pl.DataFrame:
+    """An edge between two datasets whose columns are copies of one another, one for one."""
+    own_node = (np.cumsum(np.bincount(owner)) - 1).astype(np.int32)[owner]
+    width = (np.bincount(own_node) - 1) * resolved
+    source, target, flags = (column.to_numpy() for column in edges)
+    single = np.bincount(target)[target] == 1
+    return (
+        edges.with_columns(copied="source", source=own_node[source], target=own_node[target])
+        .filter(single & (flags & (TRANSFORMED | PARTIAL) == 0))
+        .group_by("source", "target")
+        .agg(pl.col("flags").max(), pl.col("copied").n_unique())
+        .filter(
+            pl.col("copied") == pl.lit(pl.Series(width)).gather(e) for e in ("source", "target")
+        )
+        .drop("copied")
+    )
 
 
 def _texts(descriptions: pl.Series, home: Array) -> tuple[Array, Array]:

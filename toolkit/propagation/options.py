@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from toolkit.errors import ToolkitError, suggest
-from toolkit.files import StrPath, convert, read_yaml, to_yaml
+from toolkit.files import StrPath, convert, read_yaml, resolve_variables, to_yaml
 
 # In the order in which the action tries them.
 RELATIONSHIPS = ("downstream", "upstream", "sibling")
@@ -75,9 +75,6 @@ def _checked(given: Mapping[str, Any], source: str) -> Options:
 
 
 def _action_config(path: StrPath) -> dict[str, Any]:
-    from datahub.configuration.config_loader import resolve_env_variables
-    from expandvars import ExpandvarsException
-
     content = read_yaml(path, "action file")
     match content:
         case {"action": {"type": str(kind)} as action} if isinstance(
@@ -91,12 +88,7 @@ def _action_config(path: StrPath) -> dict[str, Any]:
             )
     # The rest of the file holds credentials, so its variables may stay unset.
     wanted = {"pipeline": content.get("enabled", True), "settings": settings}
-    try:
-        wanted = resolve_env_variables(wanted, os.environ)
-    except ExpandvarsException as error:
-        raise ToolkitError(
-            f"The action file {path} needs an environment variable ({error}). Set it and try again."
-        ) from None
+    wanted = resolve_variables(wanted, f"The action file {path}")
     running = convert(wanted["pipeline"], bool, f"`enabled` in {path}")
     return dict(wanted["settings"]) | ({} if running else {"enabled": False})
 
@@ -120,6 +112,8 @@ def action_yaml(options: Options, plugin: bool) -> str:
     kafka = {
         "bootstrap": "${KAFKA_BOOTSTRAP_SERVER:-localhost:9092}",
         "schema_registry_url": "${SCHEMA_REGISTRY_URL:-http://localhost:8081}",
+        # Ten seconds, the default, is too short for a column with many copies.
+        "consumer_config": {"max.poll.interval.ms": 300_000},
     }
     pipeline = {
         "name": action["type"],

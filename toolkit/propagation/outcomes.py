@@ -10,7 +10,6 @@ from toolkit.propagation.engine import BACKFILLED, DOCUMENTED, VERDICTS, Trail
 from toolkit.propagation.network import NO_TEXT, Array, Network
 from toolkit.propagation.options import RELATIONSHIPS, Options
 
-STATUSES = ("described", "filled", "withheld", "unreached")
 # Where several of these hold for a column, it gets the first.
 STOPS = (
     "switched off",
@@ -25,15 +24,10 @@ STOPS = (
 OFF, DEPTH, TIME, FANOUT, RELATIONSHIP, SEVERAL, UNRESOLVED, ALONE = (
     len(VERDICTS) + position for position in range(len(STOPS))
 )
-REASONS = pl.DataFrame(
-    {
-        "status": [
-            *["filled", *["withheld"] * (DOCUMENTED - 1), "described"],
-            *["unreached"] * len(STOPS),
-        ],
-        "reason": [*VERDICTS, *STOPS],
-    }
-)
+_STATUS = ["filled", *["withheld"] * (DOCUMENTED - 1), "described", *["unreached"] * len(STOPS)]
+REASONS = pl.DataFrame({"status": _STATUS, "reason": [*VERDICTS, *STOPS]})
+# For each reason, how telling an example it makes: 0 is the most.
+INTEREST = np.array([("withheld", "filled", "described", "unreached").index(s) for s in _STATUS])
 
 
 def outcomes(network: Network, trail: Trail, verdicts: Array, options: Options) -> Array:
@@ -41,11 +35,8 @@ def outcomes(network: Network, trail: Trail, verdicts: Array, options: Options) 
     home = network.home
     row, hop = engine.next_hops(network, trail, np.arange(len(trail.node)))
     refused = ~np.isin(network.hop_target[hop], trail.node, kind="table")
-    row, target, move = (
-        row[refused],
-        network.hop_target[hop[refused]],
-        network.hop_move[hop[refused]],
-    )
+    row, hop = row[refused], hop[refused]
+    target, move = network.hop_target[hop], network.hop_move[hop]
     causes = {
         RELATIONSHIP: ~np.isin(RELATIONSHIPS, options.column_propagation_relationships)[move],
         DEPTH: trail.depth[row] >= max(options.max_propagation_depth, 1),
@@ -97,8 +88,8 @@ def coverage(
         disputed = network.home[rivalry.node[engine.nearest(network, rivalry)[1]]]
         counts[depth, millis] = (writes, reached, safe - len(np.unique(disputed)))
     rows = np.array([counts[limit] for limit in limits])
-    total = np.count_nonzero(network.counted)
-    described = np.count_nonzero(network.counted & (network.shown != NO_TEXT))
+    total = int(network.counted.sum())
+    described = int((network.counted & (network.shown != NO_TEXT)).sum())
     return pl.DataFrame(rows, ["writes", "reached", "safe"], orient="row").with_columns(
         unsafe=pl.col("reached") - pl.col("safe"),
         described=described,

@@ -24,9 +24,8 @@ def plot_coverage(counts: pl.DataFrame, ax: Axes | None) -> Axes:
     if not last["columns"]:
         return nothing_to_plot(ax, "The lineage has no columns")
     finding = (
-        f"By depth {last['max_propagation_depth']:,}, safe copies take coverage from "
-        f"{share(last['described'], last['columns'])} to {share(last['coverage'], 1)}; "
-        f"{count(last['unsafe'], 'more column')} would be unsafe to fill"
+        f"By depth {last['max_propagation_depth']:,}, {count(last['safe'], 'column')} can be "
+        f"filled safely; the action would also fill {last['unsafe']:,} unsafely"
     )
     counts = _thinned(counts, "max_propagation_depth")
     depths = [f"{depth:,}" for depth in counts["max_propagation_depth"]]
@@ -41,8 +40,8 @@ def plot_coverage(counts: pl.DataFrame, ax: Axes | None) -> Axes:
             height = counts[name] / last["columns"]
             ax.bar(depths, height, bottom=bottom, color=COLOURS[status], label=label)
             bottom += height
-        for depth, top, safe in zip(depths, bottom, counts["safe"], strict=True):
-            ax.text(depth, top, f"+{safe:,}", ha="center", va="bottom", color=theme.BLUE)
+        for x, (top, safe) in enumerate(zip(bottom, counts["safe"], strict=True)):
+            ax.text(x, top, f"+{safe:,}", ha="center", va="bottom", color=theme.BLUE)
         ax.set_ylim(0, max(0.01, *bottom) * 1.1)
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.set(xlabel="depth (hops)", ylabel=f"share of {count(last['columns'], 'column')}")
@@ -61,7 +60,7 @@ def plot_heatmap(counts: pl.DataFrame, chosen: dict[str, Any], ax: Axes | None) 
     depth, fanout = (chosen[name] for name in names)
     finding = (
         f"Depth {depth:,} and fan-out {fanout:,} get {share(chosen['safe'], cells.max())} "
-        "of the safe reach (cells: columns filled)"
+        "of the safe reach"
     )
     with canvas(ax, finding, 1.6 + 0.4 * len(fanouts)) as ax:
         ax.imshow(cells, cmap=theme.HEAT, vmin=0, aspect="auto", origin="lower")
@@ -73,19 +72,8 @@ def plot_heatmap(counts: pl.DataFrame, chosen: dict[str, Any], ax: Axes | None) 
         ax.add_patch(Rectangle(corner, 1, 1, fill=False, ec=theme.ORANGE, lw=3, clip_on=False))
         ax.set_xticks(range(len(depths)), [f"{value:,}" for value in depths])
         ax.set_yticks(range(len(fanouts)), [f"{value:,}" for value in fanouts])
-        ax.set(xlabel="depth (hops)", ylabel="fan-out (columns)")
+        ax.set(xlabel="depth (hops); cells count the columns filled", ylabel="fan-out (columns)")
     return ax
-
-
-def plot_reasons(columns: pl.DataFrame, ax: Axes | None) -> Axes:
-    empty = columns.filter(pl.col("status").is_in(["withheld", "unreached"]))
-    reasons = (
-        empty.group_by("reason", "status").len().sort("len", "reason", descending=[True, False])
-    )
-    bars = reasons.select("reason", "len", "status").rows()
-    finding = f"{count(empty.height, 'column')} left empty"
-    finding += f"; the commonest reason: {bars[0][0]}" if bars else ""
-    return plot_bars(bars, finding, "columns", ax)
 
 
 def plot_bars(bars: list[tuple[Any, ...]], finding: str, unit: str, ax: Axes | None) -> Axes:

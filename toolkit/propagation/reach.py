@@ -1,5 +1,6 @@
 """The result of a simulation: what was reached, and the part of it that is safe to publish."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,12 +12,13 @@ import polars as pl
 from toolkit.display import Result, count, share
 from toolkit.display.table import Preview
 from toolkit.files import StrPath, read_choice, save_choice, write_file
-from toolkit.lineage import Lineage
+from toolkit.lineage.graph import COLUMN, Lineage
 from toolkit.propagation import engine
 from toolkit.propagation.engine import BACKFILLED, DOCUMENTED, VERDICTS, Trail
-from toolkit.propagation.network import NO_TEXT, TRANSFORMED, Array, Network
+from toolkit.propagation.network import NO_TEXT, UNKNOWN, Array, Network
 from toolkit.propagation.options import RELATIONSHIPS, Options, action_yaml, read_options
-from toolkit.propagation.outcomes import REASONS, STATUSES, coverage, outcomes
+from toolkit.propagation.outcomes import REASONS, coverage, outcomes
+from toolkit.urns import field_urn
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
     from toolkit.propagation.explanation import Explanation
 
 CHOICE_VERSION = 1
-COLUMN = ["dataset", "column"]
 
 
 def propagate(lineage: Lineage, config: StrPath | None = None, **options: Any) -> "Reach":
@@ -152,51 +153,39 @@ class Reach(Result):
         Args:
             copies: `dataset`, `column`, `origin_dataset`, `origin_column` and `description`.
         """
-        network = self.network
-        unknown = pl.col("flags") & (engine.doubts(self.options) & ~TRANSFORMED) > 0
-        gaps = np.union1d(
-            np.flatnonzero(~network["resolved"]), network.edges.filter(unknown)["target"]
-        )
-        behind = engine.spread(network, gaps)
-        nodes = network.nodes.select(
-            *COLUMN,
-            _text="description",
-            _unsure=np.isin(network.home, network.home[behind]),
-            _empty=network.shown == NO_TEXT,
-        )
-        origin = ["origin_dataset", "origin_column"]
-        same = pl.col("_text_origin").eq_missing(pl.col("description"))
-        unsure = pl.col("_unsure") | pl.col("_unsure_origin")
-        listed = network.nodes.filter("resolved", pl.col("column").is_null())["dataset"]
-        unseen = pl.col("_empty_origin").is_null() & ~pl.col("origin_dataset").is_in(
-            listed.implode()
-        )
+        network, origin = self.network, ["origin_dataset", "origin_column"]
+        _, target, flags = (column.to_numpy() for column in network.edges)
+        unknown = target[flags & engine.doubts(self.options) & UNKNOWN > 0]
+        behind = engine.spread(network, np.union1d(np.flatnonzero(~network["resolved"]), unknown))
+        unsure = np.isin(network.home, network.home[behind])
+        nodes = network.nodes.select(*COLUMN, _unsure=unsure, _empty=network.shown == NO_TEXT)
+        origins = network.nodes.select(*COLUMN, _text="description", _origin_unsure=unsure)
+        origins = origins.rename(dict(zip(COLUMN, origin, strict=True)))
+        whole = network.nodes.filter("resolved", pl.col("column").is_null())["dataset"].implode()
+        unseen = pl.col("_origin_unsure").is_null() & ~pl.col("origin_dataset").is_in(whole)
+        same = pl.col("description").eq_missing(pl.col("_text"))
+        spared = unseen | (same & pl.any_horizontal("_unsure", "_origin_unsure"))
         return (
             copies.join(nodes.filter(self.covered), on=COLUMN, nulls_equal=True)
             .join(self.backfill, on=COLUMN, how="anti", nulls_equal=True)
-            .join(
-                nodes,
-                None,
-                "left",
-                left_on=origin,
-                right_on=COLUMN,
-                suffix="_origin",
-                nulls_equal=True,
-            )
-            .filter(~(pl.col("_empty") & (unseen | (same & unsure)).fill_null(False)))
+            .join(origins, on=origin, how="left", nulls_equal=True)
+            .filter(~(pl.col("_empty") & spared.fill_null(False)))
             .select(copies.columns)
             .sort(COLUMN)
         )
 
-    def explain(self, dataset: str, column: str | None = None) -> "Explanation":
+    def explain(self, dataset: str | None = None, column: str | None = None) -> "Explanation":
         """Where a column's text comes from, or why none comes. Its `plot` draws the lineage.
 
         Args:
-            dataset: A URN, or the end of a name, such as `orders` or `raw.orders`.
+            dataset: A URN, or the end of a name, such as `orders` or `raw.orders`. With no
+                arguments, a telling example: the farthest write that we withhold, if there is one.
             column: None asks about the table's own description.
         """
         from toolkit.propagation.explanation import Explanation
 
+        if dataset is None and column is None:
+            return Explanation.example(self)
         return Explanation(self, self.network.find(dataset, column))
 
     def what_if(self, dataset: str, column: str | None, description: str | None) -> "WhatIf":
@@ -224,18 +213,16 @@ class Reach(Result):
         return write_file(path, action_yaml(self.options, plugin))
 
     def summary(self) -> str:
-        status = self.columns["status"]
-        described, filled, withheld, unreached = ((status == name).sum() for name in STATUSES)
+        total, statuses = self.columns.height, Counter(self.columns["status"])
+        described, filled = statuses["described"], statuses["filled"]
         lines = [
-            f"Propagation safely fills {filled:,} of {count(len(status) - int(described), 'empty column')}: "
-            f"coverage goes from {share(described, len(status))} "
-            f"to {share(described + filled, len(status))}."
+            f"Propagation safely fills {filled:,} of {count(total - described, 'empty column')}: "
+            f"coverage goes from {share(described, total)} to {share(described + filled, total)}."
         ]
-        for name, number in (("withheld", withheld), ("unreached", unreached)):
-            reasons = self.columns.filter(status=name)["reason"].value_counts()
-            reasons = reasons.sort("count", "reason", descending=[True, False])
-            listed = "; ".join(f"{reason} ({size:,})" for reason, size in reasons.iter_rows())
-            lines += [f"{name.capitalize()}, {number:,}: {listed}."] if number else []
+        for status in filter(statuses.get, ("withheld", "unreached")):
+            reasons = self._reasons().filter(status=status).select("reason", "len").iter_rows()
+            listed = "; ".join(f"{reason} ({number:,})" for reason, number in reasons)
+            lines.append(f"{status.capitalize()}, {statuses[status]:,}: {listed}.")
         if self.options.datasets_enabled:
             tables = self.backfill["column"].null_count()
             lines.append(f"It also fills {count(tables, 'table description')}.")
@@ -255,9 +242,12 @@ class Reach(Result):
 
     def plot_reasons(self, ax: "Axes | None" = None) -> "Axes":
         """Why the columns that stay empty do so."""
-        from toolkit.propagation.plot import plot_reasons
+        from toolkit.propagation.plot import plot_bars
 
-        return plot_reasons(self.columns, ax)
+        bars = self._reasons().select("reason", "len", "status").rows()
+        finding = f"{count(sum(bar[1] for bar in bars), 'column')} left empty"
+        finding += f", most often for {bars[0][0]!r}" if bars else ""
+        return plot_bars(bars, finding, "columns", ax)
 
     def explore(self) -> "Explorer":
         """Controls for the limits, and a picker that draws the lineage around a column."""
@@ -265,14 +255,13 @@ class Reach(Result):
 
         return explore(self)
 
+    def _reasons(self) -> pl.DataFrame:
+        empty = self.columns.filter(pl.col("status").is_in(["withheld", "unreached"]))
+        return empty.group_by("reason", "status").len().sort(-pl.col("len").cast(int), "reason")
+
     def _via(self, trail: Trail) -> Array:
         return np.where(trail.depth > 1, self.trail.node[trail.parent], -1)
 
     def _preview(self) -> Preview:
         shown = self.backfill.select(*COLUMN, "description", "origin_dataset", "depth")
         return Preview(shown, rows=5, rest=".backfill holds them all, and .frame every write")
-
-
-def field_urn(dataset: pl.Expr, column: pl.Expr) -> pl.Expr:
-    escaped = column.str.replace_many(["(", ")", ",", "\u241f"], ["%28", "%29", "%2C", "%E2%90%9F"])
-    return pl.concat_str(pl.lit("urn:li:schemaField:("), dataset, pl.lit(","), escaped, pl.lit(")"))
