@@ -20,6 +20,7 @@ class Backtest:
 
     later: History
     rules: dict[str, Seconds]
+    slack: float
 
     def score(self, allowance: Seconds) -> tuple[float, float]:
         """Alarms per 30 days, and the median hours from a missed arrival to its alarm."""
@@ -45,4 +46,4 @@ def run_backtest(history: History, holidays: tuple[float, ...], lag: float) -> B
         "flat warn_after": np.full_like(starts, schedule.longest),
         "fixed 24 hours": np.full_like(starts, DAY - lag),
     }
-    return Backtest(later, rules)
+    return Backtest(later, rules, schedule.slack)

@@ -14,7 +14,7 @@ from toolkit.freshness.history import MIN_ARRIVALS, History, read_history
 from toolkit.freshness.options import DAY, HOUR, Clock, Moment, Options
 from toolkit.freshness.ranking import rank, seconds
 from toolkit.freshness.result import Freshness
-from toolkit.freshness.sampling import Sample, take_sample
+from toolkit.freshness.sampling import Sample, first_rows, take_sample
 from toolkit.freshness.schedule import fit_schedule, holiday_days
 from toolkit.freshness.sources import open_source
 from toolkit.freshness.table import Table, find_table
@@ -118,6 +118,9 @@ def examine(
         dataset=urn or (node["target_urn"] if node else None),
         node=node,
     )
+    if column and enough:
+        head = first_rows(table, sample.encodings[column], clock)
+        found = replace(found, head=seconds(head), sql=tuple(table.sql))
     found = replace(found, lag=_lag(found) if table.options.lag is None else table.options.lag)
     return replace(found, notes=(*sample.notes, *_notes(found)))
 

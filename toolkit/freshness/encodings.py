@@ -23,7 +23,6 @@ _UNAMBIGUOUS = [
     *("%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
 ]
 _TIMES = (" %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p", "")
-_BLANKS = ["", "na", "n/a", "nan", "nat", "null", "none", "-", "\\n"]
 _TICKS = {1: "seconds", 10**3: "milliseconds", 10**6: "microseconds", 10**9: "nanoseconds"}
 _YEAR = 365 * DAY
 
@@ -108,11 +107,6 @@ class Encoding:
         if self.is_key:
             return dialect.parsed(f"substr({dialect.text.format(value)}, 1, 8)", "%Y%m%d")
         return value
-
-
-def without_blanks(text: pl.DataFrame) -> pl.DataFrame:
-    value = pl.all().str.strip_chars()
-    return text.select(pl.when(value.str.to_lowercase().is_in(_BLANKS).not_()).then(value))
 
 
 def recognise(

@@ -62,11 +62,12 @@ class History:
             return "static"
         if silence > 2 * 365 * DAY and self.span > 5 * 365 * DAY and not self._is_even():
             return "static"
-        recent = self[-100:]
-        pace = recent.span / (len(recent) - 1)
-        by_hand = np.median(recent.rows) <= 2 and not recent._is_even()
-        slow = pace > WEEK or (pace > DAY and silence > 180 * DAY)
-        return "static" if pace > 100 * DAY or (by_hand and slow) else "feed"
+        if self.span > 100 * DAY * (len(self) - 1):
+            return "static"
+        # People edit a reference table a few rows at a time, now and then. A bulk load is one edit.
+        pace = self.span / self.rows.clip(0, 5).sum()
+        by_hand = pace > WEEK or (pace > DAY and silence > 180 * DAY)
+        return "static" if by_hand and not self._is_even() else "feed"
 
     def _is_even(self) -> bool:
         usual = np.median(self.gaps)
@@ -85,7 +86,7 @@ def read_history(table: Table, encoding: Encoding, clock: Clock) -> History:
         f"GROUP BY {hour} ORDER BY max(t) DESC LIMIT {MAX_HOURS}"
     )
     columns = {"first": pl.String, "last": pl.String, "rows": pl.Int64, "future": pl.Int64}
-    hours = pl.DataFrame(map(tuple, fetched), columns, orient="row")
+    hours = pl.DataFrame(fetched, columns, orient="row")
     future_rows = int(hours.filter(future=1)["rows"].sum())
     # The database has already turned any text into timestamps.
     decode = replace(encoding, layouts=()).decode

@@ -26,6 +26,8 @@ Seconds: TypeAlias = npt.NDArray[np.float64]
 Flaw: TypeAlias = tuple[float, str]
 
 _YEAR_1901, _YEAR_2099 = -2_177_452_800, 4_070_908_800
+# Fewer values than this say too little to overrule a name.
+_FEW = 30
 _SCHEMA = {
     "column": pl.String,
     "score": pl.Float64,
@@ -72,8 +74,7 @@ class Column:
 
     @cached_property
     def is_constant(self) -> bool:
-        # A handful of rows may well have come in one batch of a living feed.
-        return len(self.past) >= 30 and self.hours[1].max() >= 0.9 * len(self.past)
+        return len(self.past) >= _FEW and self.hours[1].max() >= 0.9 * len(self.past)
 
     @cached_property
     def edge(self) -> float:
@@ -174,7 +175,8 @@ def _planned_lead(column: Column, source: Column) -> float | None:
     computed = column.is_date or np.mean(offsets % DAY == 0) > 0.9
     follows = _spread(offsets) < 0.9 * _spread(column.known)
     overshoots = column.edge - source.edge >= 0.75 * lead
-    return lead if follows and overshoots and lead > (1.1 if computed else 3.5) * DAY else None
+    long = np.quantile(offsets, 0.25) > (1.1 if computed else 3) * DAY
+    return lead if follows and overshoots and long else None
 
 
 def _doubts(column: Column, rivals: list[Column]) -> Iterator[Flaw]:
@@ -187,7 +189,7 @@ def _doubts(column: Column, rivals: list[Column]) -> Iterator[Flaw]:
     if column.is_guess:
         yield 0.7, "numbers that may not be times"
     others = [rival for rival in rivals if rival is not column]
-    if not others:
+    if not others or len(column.past) < _FEW:
         return
     latest = max(others, key=lambda rival: min(rival.edge, rival.now))
     behind = min(latest.edge, column.now) - column.past.max()

@@ -1,6 +1,6 @@
 """The finding for one table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from math import ceil
@@ -62,6 +62,7 @@ class Freshness(Exports, Result):
     candidates: pl.DataFrame
     sql: tuple[str, ...]
     column: str | None = None
+    head: Seconds = field(default_factory=lambda: np.empty(0))
     history: History | None = None
     schedule: Schedule | None = None
     lag: timedelta = timedelta(0)
@@ -207,7 +208,10 @@ class Freshness(Exports, Result):
 
     def plot_candidates(self, ax: "Axes | None" = None) -> "Axes":
         """Where each candidate's sampled values lie in time."""
-        return _plots().plot_candidates(self, ax)
+        finding = f"{self.column or 'No column'} says when the rows of {self.table} arrive"
+        return _plots().plot_columns(
+            self.sample, list(self.frame["column"]), self.column or "", finding, ax
+        )
 
     def plot_gaps(self, ax: "Axes | None" = None) -> "Axes":
         """The gaps that LIMIT and random samples show, against the true ones."""

@@ -8,7 +8,7 @@ import polars as pl
 
 from toolkit.display import Result, count
 from toolkit.errors import ToolkitError, suggest
-from toolkit.freshness.encodings import AmbiguousOrder, Encoding, recognise, without_blanks
+from toolkit.freshness.encodings import AmbiguousOrder, Encoding, recognise
 from toolkit.freshness.options import Clock
 from toolkit.freshness.table import Table
 
@@ -54,7 +54,7 @@ class Sample(Result):
         """Where each column's sampled values lie in time."""
         from toolkit.freshness.plot import plot_columns
 
-        return plot_columns(self, f"The datetime-like columns of {self.table}", ax)
+        return plot_columns(self, list(self.encodings), None, self.summary().partition("\n")[0], ax)
 
 
 def take_sample(table: Table, clock: Clock, column: str | None = None) -> Sample:
@@ -67,9 +67,10 @@ def take_sample(table: Table, clock: Clock, column: str | None = None) -> Sample
     # Asking for a little more makes it all but certain that chance leaves enough.
     fraction = (wanted + 5 * wanted**0.5 + 10) / rows if method == "random" else 1
     limit = 2 * wanted + 20 if method == "random" else wanted
-    fetched = table.rows(columns, limit, fraction) if rows and columns else []
-    text = pl.DataFrame(map(tuple, fetched), dict.fromkeys(columns, pl.String), orient="row")
-    text = without_blanks(text)
+    text = pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+    if rows and columns:
+        text = table.rows(columns, limit, fraction)
+    # Spreadsheets save their empty rows.
     text = text.filter(pl.any_horizontal(pl.lit(text.width == 1), pl.all().is_not_null()))
     encodings, notes = {}, []
     for name, storage in columns.items():
@@ -99,3 +100,9 @@ def take_sample(table: Table, clock: Clock, column: str | None = None) -> Sample
     return Sample(
         label, rows, method, tuple(draws), encodings, rates, tuple(notes), tuple(table.sql)
     )
+
+
+def first_rows(table: Table, encoding: Encoding, clock: Clock) -> pl.Series:
+    """What a plain LIMIT shows of one column."""
+    text = table.rows({encoding.column: encoding.storage}, table.options.n).to_series()
+    return encoding.on_wall(encoding.decode(text), clock)

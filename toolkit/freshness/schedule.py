@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 
 from toolkit.errors import ToolkitError
 from toolkit.freshness.history import History
@@ -18,7 +19,7 @@ from toolkit.freshness.ranking import Seconds
 
 MONTH = 30 * DAY
 _WEEKS_COMPARED = 8
-# A gap that used more than two thirds of its slack counts as an alarm: the future will hold worse.
+# The past must fit in two thirds of the pause and the slack, since the future will hold worse.
 _MARGIN = 1.5
 
 
@@ -52,6 +53,7 @@ class Schedule:
     rhythm: str = ""
     pause: float | None = None
     slack: float = 0
+    may_miss_one: bool = False
     holidays: tuple[float, ...] = ()
 
     def allowance(self, newest: Seconds) -> Seconds:
@@ -65,6 +67,8 @@ class Schedule:
     def due(self, newest: Seconds, unseen: bool = False) -> Seconds:
         """When rows are next due. `unseen` judges a past moment without its own week."""
         due = self._next(newest + (self.pause or 0), unseen)
+        if self.may_miss_one:
+            due = self._next(due + self.period / 2, unseen)
         for _ in range(14):
             if not (resting := np.isin(due // DAY, self.holidays)).any():
                 break
@@ -91,18 +95,20 @@ def fit_schedule(history: History, holidays: tuple[float, ...] = ()) -> Schedule
     past = [day for day in holidays if history.first[0] < day * DAY < history.last[-1]]
     rested = len(past) > 0 and np.isin(past, history.first // DAY).mean() < 0.5
     kept = holidays if rested or rhythm in ("office hours", "business days", "weekly") else ()
-    pauses = [period / 2] if period > 12 * HOUR else [h * HOUR for h in (0.5, 1, 2, 3, 5, 8)]
-    if rhythm == "business days" and not holidays:
-        # A feed that rests at weekends rests on holidays too, so one load may be missed.
-        pauses = [1.5 * DAY]
-        least_slack = HOUR if history.span >= 2 * WEEK else least_slack
+    by_week = history.span >= 2 * WEEK and rhythm not in ("monthly", "bursty")
+    # A feed that rests at weekends rests on holidays too, and we may not know when they are.
+    may_miss_one = by_week and rhythm == "business days" and not holidays
+    if may_miss_one:
+        least_slack = HOUR
     elif history.is_dates:
-        # A date does not say when its rows land: during that day, or, most often, the next.
+        # A date does not say when its rows land: during that day or, most often, the next.
         least_slack = max(least_slack, (25 if rhythm == "business days" else 47) * HOUR)
-    rules: list[float | None] = [None]
-    if history.span >= 2 * WEEK and rhythm not in ("monthly", "bursty"):
-        rules = [*pauses] if rhythm == "business days" else [None, *pauses]
-    tried = [Schedule(history, period, rhythm, pause, holidays=kept) for pause in rules]
+    pauses = [period / 2] if period > 12 * HOUR else [hours * HOUR for hours in (1.5, 3, 5, 8)]
+    tried = [Schedule(history, period, rhythm, holidays=kept)]
+    if by_week:
+        tried += [replace(tried[0], pause=pause, may_miss_one=may_miss_one) for pause in pauses]
+    if may_miss_one:
+        del tried[0]
     return min((_with_slack(rule, least_slack, price) for rule in tried), key=lambda x: x[0])[1]
 
 
@@ -125,11 +131,14 @@ def holiday_days(code: str | None, year: int) -> tuple[float, ...]:
 def _with_slack(rule: Schedule, least: float, price: float) -> tuple[float, Schedule]:
     """The rule with its cheapest slack, and that cost."""
     history = rule.history
-    late = history.first[1:] - rule.due(history.last[:-1], unseen=True)
-    ago = (history.last[-1] - history.first[1:]) // WEEK
+    starts, ends = history.last[:-1], history.first[1:]
+    late = ends - rule.due(starts, unseen=True)
+    stricter = replace(rule, pause=rule.pause and rule.pause / _MARGIN)
+    needed = (ends - stricter.due(starts, unseen=True)) * _MARGIN
+    ago = (history.last[-1] - ends) // WEEK
     worst = np.full(int(ago.max()) + 1, -np.inf)
-    np.maximum.at(worst, ago.astype(int), late * _MARGIN)
-    lately = late[ago < 2] * _MARGIN
+    np.maximum.at(worst, ago.astype(int), needed)
+    lately = needed[ago < 2]
     slacks = np.unique(np.maximum(np.append(worst, np.sort(lately)[-3:]), least))[:, None]
     # Outages happen, so one bad week is forgiven. Alarms that keep coming lately are no outage.
     forgiven = history.span >= 2 * WEEK and rule.rhythm != "bursty"
@@ -148,28 +157,29 @@ def _rhythm(history: History) -> tuple[str, float]:
     capped = gaps.clip(0, gaps[-3] if len(gaps) > 10 else None)
     quiet = capped[np.searchsorted(capped.cumsum(), capped.sum() / 2)]
     weekends = (gaps > 36 * HOUR).sum() >= max(0.7 * history.span / WEEK, 1)
-    if quiet > 3 * HOUR and not _is_regular(history, quiet):
-        return "bursty", float(np.median(gaps))
+    long = history.gaps > quiet / 5
+    period = float(np.median(history.gaps[long]))
+    if quiet > 3 * HOUR and not _is_regular(history, long, capped[-1]):
+        return "bursty", period
     if quiet < 19 * HOUR:
         period = float(np.median(gaps))
         if period < 5 * HOUR and (weekends or quiet > 9 * HOUR):
             return "office hours", period
         return "hourly" if period > 0.6 * HOUR else "continuous", period
-    period = float(np.median(gaps[gaps > 12 * HOUR]))
     if period < 36 * HOUR:
         return "business days" if weekends else "daily", period
     return "weekly" if period < 20 * DAY else "monthly", period
 
 
-def _is_regular(history: History, quiet: float) -> bool:
-    """Whether most long gaps are of one length, or end when they did in other weeks."""
-    long = history.gaps >= min(quiet / 2, 20 * HOUR if quiet < 4 * DAY else np.inf)
+def _is_regular(history: History, long: npt.NDArray[np.bool_], cap: float) -> bool:
+    """Whether the long gaps are mostly of one length, or end when they did in other weeks."""
     gaps, starts = history.gaps[long], history.last[:-1][long]
     expected = [np.median(gaps)]
     if history.span >= 2 * WEEK:
-        by_week = Schedule(history, quiet, pause=gaps.min() / 2)
+        by_week = Schedule(history, 0, pause=gaps.min() / 2)
         expected.append(by_week.due(starts, unseen=True) - starts)
-    return any(np.mean(abs(gaps - each) < 0.25 * gaps) >= 0.6 for each in expected)
+    foreseen = np.any([abs(gaps - each) < 0.2 * gaps for each in expected], axis=0)
+    return bool(np.average(foreseen, weights=gaps.clip(0, cap)) > 0.65)
 
 
 def _current_rhythm(history: History) -> History:

@@ -146,7 +146,7 @@ class Survey(Exports, Result):
 
     def explore(self) -> "Explorer":
         """Controls for the table and its threshold, over the alarms that would have fired."""
-        from toolkit.freshness.explore import explore
+        from toolkit.freshness.plot_survey import explore
 
         return explore(self)
 

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import polars as pl
+
 from toolkit.errors import ToolkitError, suggest
 from toolkit.freshness.databases import Database, Schema, Storage, explaining
 from toolkit.freshness.options import Options
 
 # Longer than any spelling of a time, so that a sample carries no more of a text than it must.
 _SAMPLED_CHARACTERS = 40
+_BLANKS = ["", "na", "n/a", "nan", "nat", "null", "none", "-", "\\n"]
 _REMEDY = "Check that the login may read it, and any where= option."
 
 
@@ -69,7 +72,7 @@ class Table:
     def count(self) -> int:
         return int(self.fetch(f"SELECT count(*) FROM {self.relation} WHERE {self.where}")[0][0])
 
-    def rows(self, columns: dict[str, Storage], limit: int, fraction: float = 1) -> list[Any]:
+    def rows(self, columns: dict[str, Storage], limit: int, fraction: float = 1) -> pl.DataFrame:
         """Up to `limit` of a random `fraction` of the rows, as text, which every driver can carry."""
         dialect = self.database.dialect
         names = [dialect.name(column) for column in columns]
@@ -89,7 +92,10 @@ class Table:
             percent=f"{fraction * 100:.10f}",
             seed=self.options.seed,
         )
-        return self.fetch(f"{sql} LIMIT {limit}")
+        fetched = self.fetch(f"{sql} LIMIT {limit}")
+        value = pl.all().str.strip_chars()
+        text = pl.DataFrame(fetched, dict.fromkeys(columns, pl.String), orient="row")
+        return text.select(pl.when(~value.str.to_lowercase().is_in(_BLANKS)).then(value))
 
     def fetch(self, sql: str) -> list[Any]:
         self.sql.append(sql)
@@ -98,7 +104,7 @@ class Table:
         started, timeout = time.monotonic(), self.options.timeout
         try:
             with explaining(f"read {self.name.label}", _REMEDY):
-                return self.database.fetch(sql, timeout)
+                return [tuple(row) for row in self.database.fetch(sql, timeout)]
         except ToolkitError:
             if time.monotonic() - started < timeout:
                 raise

@@ -1,0 +1,128 @@
+"""The pictures of a survey, and its explorer."""
+
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import polars as pl
+from matplotlib.axes import Axes
+
+from toolkit.display import count, duration
+from toolkit.display.theme import (
+    BLUE,
+    GREEN,
+    INK,
+    ORANGE,
+    RED,
+    canvas,
+    clip,
+    legend_below,
+    nothing_to_plot,
+)
+from toolkit.freshness.options import span_text
+from toolkit.freshness.plot import duration_axis
+
+if TYPE_CHECKING:
+    from toolkit.display.explorer import Explorer
+    from toolkit.freshness.survey import Survey
+
+_MOST_TABLES = 30
+_HOURS = (1, 2, 3, 6, 12, 24, 36, 48, 72, 120, 192, 336, 840)
+
+
+def plot_overview(survey: "Survey", ax: Axes | None) -> Axes:
+    finding = survey.summary().partition("\n")[0].rstrip(".")
+    tables = (
+        survey.frame.head(_MOST_TABLES)
+        .with_row_index("row")
+        .with_columns(
+            age=(pl.col("now") - pl.col("newest")).dt.total_seconds().clip(60),
+            allowed=(pl.col("deadline") - pl.col("newest")).dt.total_seconds(),
+        )
+    )
+    if not tables["allowed"].count():
+        return nothing_to_plot(ax, finding)
+    with canvas(ax, finding, 1.9 + 0.26 * tables.height) as ax:
+        ax.hlines(tables["row"], tables["age"], tables["allowed"], color=INK, linewidth=0.6)
+        ax.plot(
+            tables["allowed"],
+            tables["row"],
+            "|",
+            color=INK,
+            markersize=11,
+            label="age at the deadline",
+        )
+        for status, mark, colour in (
+            ("fresh", "o", GREEN),
+            ("warn", "D", ORANGE),
+            ("stale", "X", RED),
+        ):
+            rows = tables.filter(status=status)
+            ax.plot(rows["age"], rows["row"], mark, color=colour, markersize=8, label=status)
+        for row, status in (
+            tables.filter(pl.col("allowed").is_null()).select("row", "status").rows()
+        ):
+            ax.text(
+                0.01, row, status.replace("_", " "), va="center", transform=ax.get_yaxis_transform()
+            )
+        _label(ax, tables, survey.frame.height, "age of the newest row")
+    return ax
+
+
+def plot_declared(declared: pl.DataFrame, ax: Axes | None) -> Axes:
+    both = declared.select(
+        "table",
+        ours=pl.col("warn_after").dt.total_seconds(),
+        dbt=pl.coalesce("dbt_warn_after", "dbt_error_after").dt.total_seconds(),
+        differs=pl.col("verdict") != "they agree",
+    ).drop_nulls()
+    if both.is_empty():
+        return nothing_to_plot(ax, "dbt declares no freshness for the tables that have a threshold")
+    finding = (
+        f"{both['differs'].sum()} of dbt's {count(both.height, 'freshness check')} could be better"
+    )
+    tables = (
+        both.sort("differs", descending=True, maintain_order=True)
+        .head(_MOST_TABLES)
+        .with_row_index("row")
+    )
+    with canvas(ax, finding, 1.9 + 0.26 * tables.height) as ax:
+        ax.hlines(tables["row"], tables["dbt"], tables["ours"], color=INK, linewidth=0.6)
+        ax.plot(
+            tables["dbt"], tables["row"], "s", color=ORANGE, markersize=8, label="declared in dbt"
+        )
+        ax.plot(tables["ours"], tables["row"], "o", color=BLUE, label="suggested")
+        _label(ax, tables, both.height, "warn after")
+    return ax
+
+
+def explore(survey: "Survey") -> "Explorer":
+    import ipywidgets
+
+    from toolkit.display.explorer import Explorer, View
+
+    def view(table: str | None, warn_after: timedelta | None) -> View:
+        if table is None:
+            return View("survey.plot()", survey.plot())
+        if warn_after is None or survey[table].column is None:
+            return View(f"survey[{table!r}].plot()", survey[table].plot())
+        code = f"survey.with_thresholds({table!r}, {span_text(warn_after)!r})[{table!r}].plot()"
+        return View(code, survey[table].with_thresholds(warn_after).plot())
+
+    limits = [(duration(timedelta(hours=hours)), timedelta(hours=hours)) for hours in _HOURS]
+    return Explorer(
+        view,
+        table=ipywidgets.Dropdown(options=[found.table for found in survey], description="Table"),
+        warn_after=ipywidgets.SelectionSlider(
+            options=[("suggested", None), *limits],
+            description="Warn after",
+            continuous_update=False,
+        ),
+    )
+
+
+def _label(ax: Axes, tables: pl.DataFrame, total: int, measure: str) -> None:
+    ax.set_yticks(tables["row"], [clip(table) for table in tables["table"]])
+    rest = f" (the first {tables.height} of {total:,} tables)" if total > tables.height else ""
+    ax.set(xscale="log", xlabel=measure + rest, ylim=(tables.height - 0.5, -0.5))
+    duration_axis(ax.xaxis)
+    legend_below(ax)
