@@ -6,5 +6,7 @@ import os
 os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
 
 from toolkit.datahub.hub import Hub, connect, sandbox
+from toolkit.datahub.plan import Plan
+from toolkit.datahub.receipt import Receipt
 
-__all__ = ["Hub", "connect", "sandbox"]
+__all__ = ["Hub", "Plan", "Receipt", "connect", "sandbox"]

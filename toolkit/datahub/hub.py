@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Self
 import polars as pl
 
 from toolkit.datahub.client import Client
+from toolkit.datahub.domains import live_domains
+from toolkit.datahub.plan import Plan, make_plan
 from toolkit.errors import ToolkitError
 from toolkit.files import StrPath
 
@@ -28,25 +30,22 @@ class Hub:
         self._resources = ExitStack()
         self._resources.callback(client.session.close)
 
+    def plan(self, *results: object, overwrite: bool = False) -> Plan:
+        """Compare results with the server. Nothing is written until the plan's `apply`.
+
+        Args:
+            results: Domain choices, and results of `propagate`, `detect_freshness` and
+                `survey_freshness`.
+            overwrite: Also replace what people and other tools have set, where a result has a
+                value of its own.
+        """
+        if not isinstance(overwrite, bool):
+            raise ToolkitError(f"overwrite is {overwrite!r}. Pass True or False.")
+        return make_plan(self, results, overwrite)
+
     def domains(self) -> pl.DataFrame:
-        """Every dataset's domain as DataHub shows it: `urn`, `label` and `parent_label`."""
-        shown = {
-            urn: next(iter(found["domains"].value["domains"]), None) if found else None
-            for urn, found in self.client.scroll("dataset", ["domains"])
-        }
-        used = self.client.read(filter(None, shown.values()), ["domainProperties"])
-        parent = {urn: a["domainProperties"].value.get("parentDomain") for urn, a in used.items()}
-        known = used | self.client.read(filter(None, parent.values()), ["domainProperties"])
-
-        def label(urn: str | None) -> str | None:
-            if urn in known:
-                return str(known[urn]["domainProperties"].value["name"])
-            # dbt's meta can assign a domain that nobody has created.
-            return urn and urn.removeprefix("urn:li:domain:")
-
-        rows = [(urn, label(of), label(parent.get(of or ""))) for urn, of in shown.items()]
-        schema = dict.fromkeys(["urn", "label", "parent_label"], pl.String)
-        return pl.DataFrame(rows, schema, orient="row")
+        """Each dataset's domain: `urn`, `label`, `parent_label`, `domain_urn` and `ours`."""
+        return live_domains(self.client)
 
     def close(self) -> None:
         """Close the connection and, if this is a sandbox, stop it."""
@@ -84,17 +83,14 @@ def connect(
     return Hub(open_client(url, token, timeout, retries), token)
 
 
-def sandbox(
-    project: "Project | None" = None, *, path: StrPath | None = None, column_lineage: bool = True
-) -> Hub:
+def sandbox(project: "Project | None" = None, *, path: StrPath | None = None) -> Hub:
     """Start a stand-in for DataHub on loopback. It runs until the hub or the process is closed.
 
     Args:
         project: What DataHub's own dbt source should ingest into it first.
         path: A SQLite file to keep the metadata in. By default it is kept in memory.
-        column_lineage: False starts sooner. Only reading lineage back from the hub needs it.
     """
-    from toolkit.datahub.standin.server import serve
+    from toolkit.datahub.standin.server import Server
     from toolkit.datahub.standin.store import Store
     from toolkit.dbt import Project
 
@@ -108,8 +104,10 @@ def sandbox(
         if project is not None:
             from toolkit.datahub.standin.seed import seed
 
-            seed(store, project, column_lineage)
-        hub = connect(*running.enter_context(serve(store)))
+            seed(store, project)
+        server = Server(store)
+        running.callback(server.close)
+        hub = connect(server.url, server.token)
         hub.name = "the sandbox on 127.0.0.1"
         hub._resources.push(running.pop_all())
     return hub

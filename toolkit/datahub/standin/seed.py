@@ -19,14 +19,11 @@ from toolkit.display import progress
 from toolkit.errors import ToolkitError
 
 
-def seed(store: Store, project: Project, column_lineage: bool) -> None:
+def seed(store: Store, project: Project) -> None:
     for part in project.parts:
         with tempfile.TemporaryDirectory() as folder, store.transaction(), _quiet():
-            config = part.ingestion_config(Path(folder)) | {
-                "include_column_lineage": column_lineage,
-                # The default merges with a server's metadata, and so needs a connection to one.
-                "write_semantics": "OVERRIDE",
-            }
+            # The default semantics merge with a server's metadata, and so need a connection.
+            config = part.ingestion_config(Path(folder)) | {"write_semantics": "OVERRIDE"}
             try:
                 # A Pipeline would ask the internet for DataHub's latest version.
                 source = DBTCoreSource.create(config, PipelineContext(run_id="dbt"))

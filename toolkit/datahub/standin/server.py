@@ -4,8 +4,7 @@ import re
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -18,29 +17,27 @@ from toolkit.datahub.standin.store import PreconditionFailed, Store
 MAX_REQUEST_BYTES = 16_000_000
 
 
-@contextmanager
-def serve(store: Store) -> Iterator[tuple[str, str]]:
-    """Run a server in a thread, and give its URL and its token."""
-    with _Server(("127.0.0.1", 0), _Handler) as server:
-        server.store, server.token = store, secrets.token_hex(24)
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", server.token
-        finally:
-            server.shutdown()
+class Server(ThreadingHTTPServer):
+    """Serves from a thread of its own, from when it is made until it is closed."""
 
-
-class _Server(ThreadingHTTPServer):
     # DataHub's REST sink opens a connection for each of its threads at once.
     request_queue_size = 128
-    store: Store
-    token: str
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.store, self.token = store, secrets.token_hex(24)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: _Server
+    server: Server
 
     def handle(self) -> None:
         # A connection that is still open when the sandbox closes finds its database gone.

@@ -1,0 +1,136 @@
+"""Plans freshness checks as CUSTOM assertions, each with its latest result."""
+
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from toolkit.datahub.changes import EVENT, Change, digest, is_ours
+from toolkit.datahub.client import Aspects, Json
+from toolkit.datahub.fields import by_name, field_urn
+from toolkit.datahub.planner import Planner, field
+
+_INFO = "assertionInfo"
+_PLATFORM = "dataPlatformInstance"
+# DataHub has no result for a warning. Like its dbt source, we count one as a success.
+_RESULTS = {"fresh": "SUCCESS", "warn": "SUCCESS", "stale": "FAILURE"}
+_PERIODS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
+
+
+def plan_assertions(planner: Planner, checks: pl.DataFrame) -> None:
+    rows = checks.rows(named=True)
+    datasets = planner.datasets((urn for row in rows for urn in _twins(row)), "schemaMetadata")
+    aspects = ["assertionKey", _INFO, _PLATFORM, "status", EVENT]
+    found = planner.client.read((_urn(row) for row in rows if _twins(row)), aspects)
+    for row in rows:
+        twins = {urn: datasets[urn] for urn in _twins(row) if urn in datasets}
+        held = found.get(_urn(row), {}) if twins else {}
+        if row["column"] is None:
+            # An emptied table is in trouble, and keeps its check.
+            if row["status"] != "empty" and is_ours(held.get(_INFO)):
+                reason = f"{row['table']} no longer needs a check."
+                _set_status(planner, _urn(row), held, reason, removed=True)
+        elif not _twins(row):
+            reason = "No dataset is known for this table: give the analysis project= or urn=."
+            planner.miss(row["table"], _INFO, row["description"], reason)
+        elif not twins:
+            planner.miss(_twins(row)[0], _INFO, row["description"])
+        elif row["error_after"] is None:
+            reason = f"{row['table']} has too little history for a threshold."
+            planner.add(Change(_urn(row), _INFO, "skip", reason))
+        else:
+            _assert(planner, row, twins, held)
+
+
+def _assert(planner: Planner, row: Json, twins: dict[str, Aspects], held: Aspects) -> None:
+    urn, dataset, reason = _urn(row), next(iter(twins)), f"The freshness of {row['table']}."
+    check = {"type": "Freshness", "entity": dataset, "logic": row["logic"]}
+    # dbt's ingestion gives the warehouse's twin no columns.
+    for twin, aspects in reversed(twins.items()):
+        for name, column in by_name(aspects).items():
+            if name.lower() == row["column"].lower():
+                check["field"] = field_urn(twin, column["fieldPath"])
+    info = {
+        "type": "CUSTOM",
+        "source": {"type": "EXTERNAL"},
+        "description": row["description"],
+        "customProperties": {"column": row["column"]}
+        | _threshold("warn_after", row["warn_after"])
+        | _threshold("error_after", row["error_after"]),
+        "customAssertion": check,
+    }
+    planner.want(
+        urn,
+        _INFO,
+        held.get(_INFO),
+        info,
+        reason,
+        lambda value: value.get("description", ""),
+        needs=[dataset, urn] if held else [dataset],
+        makes_entity=not held,
+    )
+    platform = {"platform": dataset.removeprefix("urn:li:dataset:(").partition(",")[0]}
+    planner.want(urn, _PLATFORM, held.get(_PLATFORM), platform, reason, _platform, needs=[urn])
+    if _set_status(planner, urn, held, reason, removed=False).action == "skip":
+        return
+    if row["status"] in _RESULTS:
+        event = _event(row, urn, dataset)
+        if (field(held, EVENT, "timestampMillis") or 0) > event["timestampMillis"]:
+            planner.add(Change(urn, EVENT, "unchanged", "The server has a later result."))
+        else:
+            planner.want(
+                urn, EVENT, held.get(EVENT), event, reason, _result, needs=[urn], keeps_others=True
+            )
+
+
+def _set_status(planner: Planner, urn: str, held: Aspects, reason: str, removed: bool) -> Change:
+    return planner.want(
+        urn,
+        "status",
+        held.get("status"),
+        {"removed": removed},
+        reason,
+        lambda value: None if value.get("removed") else "active",
+        needs=[urn],
+    )
+
+
+def _event(row: Json, urn: str, dataset: str) -> Json:
+    millis = round(row["now"].timestamp() * 1000)
+    times = {name: row[name] for name in ("newest", "deadline")}
+    details = {name: at.isoformat() for name, at in times.items() if isinstance(at, datetime)}
+    return {
+        "timestampMillis": millis,
+        "runId": f"toolkit-{millis}",
+        "assertionUrn": urn,
+        "asserteeUrn": dataset,
+        "status": "COMPLETE",
+        "result": {
+            "type": _RESULTS[row["status"]],
+            "nativeResults": {"status": row["status"]} | details,
+        },
+    }
+
+
+def _threshold(name: str, span: timedelta | None) -> dict[str, str]:
+    """In the custom properties that DataHub's dbt source uses."""
+    if span is None:
+        return {}
+    period = next((period for period, unit in _PERIODS.items() if not span % unit), "minute")
+    return {f"{name}_count": str(-(-span // _PERIODS[period])), f"{name}_period": period}
+
+
+def _twins(row: Json) -> list[str]:
+    return [urn for urn in (row["dataset"], row["dbt_dataset"]) if urn]
+
+
+def _urn(row: Json) -> str:
+    return f"urn:li:assertion:toolkit-freshness-{digest(_twins(row)[0])}"
+
+
+def _platform(value: Json) -> str:
+    return str(value["platform"]).rpartition(":")[2]
+
+
+def _result(event: Json) -> str:
+    result = event.get("result", {})
+    return str(result.get("nativeResults", {}).get("status", result.get("type")))

@@ -1,0 +1,73 @@
+"""For a dataset that the server lacks: the nearest that it has, and the option that matches it."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+
+_DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),([^,]+),([A-Z_]+)\)")
+_NEIGHBOURS = 6
+
+
+class DatasetIndex:
+    """A server's datasets, sorted by their names read backwards.
+
+    The options that go wrong change the start of a name, so that order keeps near misses together.
+    """
+
+    def __init__(self, urns: Iterable[str]) -> None:
+        parsed = ((self.parts(urn), urn) for urn in urns)
+        self._datasets = sorted(
+            (_backwards(parts[1]), parts, urn) for parts, urn in parsed if parts
+        )
+
+    @staticmethod
+    def parts(urn: str) -> tuple[str, ...] | None:
+        """The platform, name and environment in a dataset's URN."""
+        match = _DATASET.fullmatch(urn)
+        return match.groups() if match else None
+
+    def explain(self, urn: str) -> str:
+        if (wanted := self.parts(urn)) is None:
+            return "This is not a dataset's URN. Name datasets as DataHub does."
+        key = _backwards(wanted[1])
+        position = bisect_left(self._datasets, (key,))
+        near = self._datasets[max(0, position - _NEIGHBOURS) : position + _NEIGHBOURS]
+        if not near:
+            return "The server has no datasets. Ingest the project first."
+        _, found, nearest = max(near, key=lambda each: _likeness(key, wanted, each[0], each[1]))
+        return f"Not on the server. The nearest is {nearest}; {_remedy(wanted, found)}."
+
+
+def _backwards(name: str) -> list[str]:
+    return name.lower().split(".")[::-1]
+
+
+def _likeness(
+    key: list[str], wanted: tuple[str, ...], other: list[str], found: tuple[str, ...]
+) -> tuple[float, ...]:
+    table = 1 if key[0] == other[0] else SequenceMatcher(None, key[0], other[0]).ratio()
+    same_twin = (wanted[0] == "dbt") == (found[0] == "dbt")
+    shared = sum(part == its_part for part, its_part in zip(key, other, strict=False))
+    return table, same_twin, shared, wanted[2] == found[2]
+
+
+def _remedy(wanted: tuple[str, ...], found: tuple[str, ...]) -> str:
+    (platform, name, env), (its_platform, its_name, its_env) = wanted, found
+    instance = "platform_instance" if platform == "dbt" else "target_platform_instance"
+    ours, theirs = f".{name.lower()}", f".{its_name.lower()}"
+    is_same_twin = (platform == "dbt") == (its_platform == "dbt")
+    if not is_same_twin or not (ours.endswith(theirs) or theirs.endswith(ours)):
+        return "ingest this one, or give load_dbt the recipe= that did"
+    lowercase = its_name[-len(name) :].islower()
+    options = {
+        f"target_platform={its_platform!r}": its_platform != platform,
+        f"env={its_env!r}": its_env != env,
+        f"convert_urns_to_lowercase={lowercase}": name[-len(its_name) :] != its_name[-len(name) :],
+        f"{instance}={its_name[: -len(ours)]!r}": len(theirs) > len(ours) and ours.count(".") > 2,
+        "include_database_name=True": len(theirs) > len(ours) and ours.count(".") <= 2,
+        f"{instance}=None": len(theirs) < len(ours) and ours.count(".") > 3,
+        "include_database_name=False": len(theirs) < len(ours) and theirs.count(".") <= 2,
+    }
+    needed = ", ".join(option for option, differs in options.items() if differs)
+    return f"load_dbt(..., {needed}) would match it" if needed else "it has just been deleted"

@@ -1,0 +1,92 @@
+"""What a plan and its receipt hold, in memory and on disk."""
+
+import codecs
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+import polars as pl
+
+from toolkit.datahub.changes import Change
+from toolkit.errors import ToolkitError
+from toolkit.files import MEGABYTE, StrPath, check_format, convert, read_bytes, write_file
+
+if TYPE_CHECKING:
+    from toolkit.datahub.hub import Hub
+
+VERSION = 1
+MAX_RECORD_BYTES = 1024 * MEGABYTE
+COLUMNS = ["urn", "aspect", "action", "before", "after", "reason"]
+# What each aspect is to the user, in the order shown.
+SUBJECTS = {
+    "domainProperties": "domains",
+    "tagProperties": "tags",
+    "ownership": "owners",
+    "domains": "domain assignments",
+    "globalTags": "tag assignments",
+    "documentation": "descriptions",
+    "editableSchemaMetadata": "people's descriptions",
+    "editableDatasetProperties": "people's descriptions",
+    "assertionInfo": "freshness checks",
+    "dataPlatformInstance": "freshness check details",
+    "status": "freshness check details",
+    "assertionRunEvent": "freshness results",
+}
+
+
+class Record(msgspec.Struct, frozen=True):
+    """The changes of one plan, and the server that they are for. It holds no token."""
+
+    id: str
+    server: str
+    server_identity: str
+    changes: tuple[Change, ...]
+    notes: tuple[str, ...] = ()
+
+    def save(self, path: StrPath, kind: str) -> Path:
+        header = {"format": f"toolkit/{kind}", "version": VERSION}
+        content = msgspec.json.encode(header | msgspec.structs.asdict(self))
+        return write_file(path, msgspec.json.format(content, indent=1))
+
+    @classmethod
+    def load(cls, path: StrPath, kind: str, hub: "Hub") -> "Record":
+        """Read a saved record. The file never picks the server: it must be for `hub`."""
+        content = read_bytes(path, kind, MAX_RECORD_BYTES).removeprefix(codecs.BOM_UTF8)
+        try:
+            parsed = msgspec.json.decode(content)
+        except (ValueError, RecursionError):
+            raise ToolkitError(
+                f"The {kind} {path} is cut off, or is not JSON in UTF-8. Restore the saved file."
+            ) from None
+        check_format(parsed, path, kind, VERSION)
+        record = convert(parsed, cls, f"The {kind} {path}")
+        if unknown := {change.aspect for change in record.changes} - SUBJECTS.keys():
+            raise ToolkitError(f"The {kind} {path} was edited to write {min(unknown)}. Plan again.")
+        if record.server_identity != getattr(hub, "identity", None):
+            raise ToolkitError(
+                f"The {kind} {path} is for DataHub at {record.server}, not for "
+                f"{getattr(hub, 'url', type(hub).__name__)}. Connect to that server."
+            )
+        return record
+
+
+def as_frame(changes: Iterable[Change]) -> pl.DataFrame:
+    rows = [(c.urn, c.aspect, c.action, c.before, c.after, c.reason) for c in changes]
+    return pl.DataFrame(rows, dict.fromkeys(COLUMNS, pl.String), orient="row")
+
+
+def tally(frame: pl.DataFrame, column: str) -> dict[str, Counter[str]]:
+    """For each subject, how many rows have each value of `column`."""
+    counts: dict[str, Counter[str]] = {subject: Counter() for subject in SUBJECTS.values()}
+    for aspect, value, rows in sorted(frame.group_by("aspect", column).len().iter_rows()):
+        counts[SUBJECTS[aspect]][value] += rows
+    return {subject: each for subject, each in counts.items() if each}
+
+
+def tally_lines(frame: pl.DataFrame, column: str) -> list[str]:
+    return [
+        f"{subject.capitalize()}: {', '.join(f'{n:,} {value}' for value, n in counts.items())}."
+        for subject, counts in tally(frame, column).items()
+    ]
