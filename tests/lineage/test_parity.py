@@ -19,7 +19,8 @@ def shop(adapter, **options):
     passing = model("passing", "select id, amount as paid from db.main.raw", raw, **COMMON)
     passing["config"] = {"materialized": "ephemeral"}
     passing["columns"] = {"paid": {"name": "paid", "description": "Paid.", "data_type": None}}
-    sql = f"with __dbt__cte__passing as ({passing['compiled_code']}) select * from __dbt__cte__passing"
+    cte = "__dbt__cte__passing"
+    sql = f"with {cte} as ({passing['compiled_code']}) select * from {cte}"
     orders = model("orders", sql, passing, **COMMON)
     sql = f"select id as OrderId, paid as {quote}Total{quote} from db.main.orders"
     unlisted = model("unlisted", sql, orders, **COMMON)
@@ -78,7 +79,8 @@ def test_the_corpus(corpus_project, record_property):
     if missing := _folded(theirs) - _folded(ours):
         informed = _folded(emitted_edges(_with_complete_catalog(corpus_project, project, lineage)))
         assert not missing & informed
-        assert informed <= _folded(ours)
+        twins = set(lineage.siblings.rows())
+        assert {edge for edge in informed if edge[::2] not in twins} <= _folded(ours)
         assert len(informed) >= len(theirs - missing)
 
 

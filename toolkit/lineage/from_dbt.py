@@ -6,9 +6,11 @@ from toolkit.dbt import Project
 from toolkit.lineage.graph import COLUMN, EDGE, GAP, Lineage, rows
 from toolkit.lineage.kinds import KINDS
 from toolkit.lineage.nodes import Node, Nodes
+from toolkit.lineage.parse import collector_paused
 from toolkit.lineage.trace import Tracer
 
 
+@collector_paused()
 def trace_project(project: Project) -> Lineage:
     """The graph with a dbt and a warehouse twin for each table."""
     nodes = Nodes(project)

@@ -1,7 +1,7 @@
 """A project's tables, and which of them a name in SQL means."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from toolkit.lineage.outline import Name
@@ -35,10 +35,14 @@ class Node:
     columns: dict[str, str | None] = field(default_factory=dict)
     in_catalog: bool = False
 
-    @property
+    @cached_property
     def address(self) -> Name:
         parts = (self.database, self.schema, self.identifier)
         return tuple(part.strip('"`[]') for part in parts if part)
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        return {name.lower(): name for name in self.columns}
 
 
 class Nodes:
@@ -51,33 +55,38 @@ class Nodes:
         for unique_id, name, description, in_catalog in columns.iter_rows():
             node = self.by_id[unique_id]
             node.columns[name], node.in_catalog = description, in_catalog
-        self._by_table: dict[str, list[Node]] = defaultdict(list)
+        self._by_address: dict[Name, list[Node]] = {}
         for node in self.by_id.values():
             if node.target_urn and node.ingested:
-                self._by_table[node.address[-1].lower()].append(node)
+                self._by_address.setdefault(_folded(node.address), []).append(node)
 
     def find(self, name: Name, reader: Node) -> Node | None:
         """The node that `reader` means by a table's name."""
         if len(name) == 1 and _EPHEMERAL_MARK in name[0].lower():
             return self.ephemeral(name[0], reader)
-        found = [
-            n for n in self._by_table.get(name[-1].lower(), ()) if _ends_alike(n.address, name)
-        ]
-        declared = [node for node in found if node.unique_id in reader.depends_on]
-        # The parts that a name leaves out are the reader's own.
-        completed = (*reader.address[: -len(name)], *name)
-        found = declared or [node for node in found if _ends_alike(node.address, completed)]
-        return min(found, key=lambda node: node.address[-len(name) :] != name, default=None)
+        # The parts that a name leaves out are a parent's, or else the reader's own.
+        parents = self.parents(reader) if len(name) < 3 else []
+        namesakes = [node for node in parents if node.identifier.lower() == name[-1].lower()]
+        completed = [(*node.address[: -len(name)], *name) for node in (*namesakes, reader)]
+        # Hive's and Athena's nodes can lack the database that the SQL names.
+        for address in (*completed, name[-2:]):
+            if found := self._by_address.get(_folded(address)):
+                return max(
+                    found, key=lambda n: (n.unique_id in reader.depends_on, n.address == address)
+                )
+        return None
+
+    def parents(self, node: Node) -> list[Node]:
+        return [self.by_id[key] for key in node.depends_on if key in self.by_id]
 
     def ephemeral(self, cte: str, reader: Node) -> Node | None:
         """The ephemeral model that dbt pasted into `reader` as this CTE."""
         _, marked, name = cte.lower().partition(_EPHEMERAL_MARK)
-        for node in filter(None, map(self.by_id.get, reader.depends_on if marked else ())):
+        for node in self.parents(reader) if marked else ():
             if not node.target_urn and name in (node.identifier.lower(), node.name.lower()):
                 return node
         return None
 
 
-def _ends_alike(address: Name, name: Name) -> bool:
-    pairs = zip(reversed(address), reversed(name), strict=False)
-    return all(ours.lower() == theirs.lower() for ours, theirs in pairs)
+def _folded(name: Name) -> Name:
+    return tuple(map(str.lower, name))

@@ -31,7 +31,12 @@ class Outliner:
 
     def __init__(self, dialect: Dialect) -> None:
         self.tables: set[Name] = set()
-        self._normalized = dialect.normalize_identifier
+        # sqlglot's `normalize_identifier` does the same, but several times more slowly.
+        rule = dialect.normalization_strategy.name
+        self._fold = (
+            str if rule == "CASE_SENSITIVE" else str.upper if "UPPER" in rule else str.lower
+        )
+        self._fold_quoted = self._fold if "INSENSITIVE" in rule else str
         self._dialect = type(dialect).__name__.lower()
         self._windows: dict[str, Uses] = {}
 
@@ -75,6 +80,8 @@ class Outliner:
     def _select(self, node: exp.Select) -> Select:
         sources = self._from(node.args["from_"].this) if node.args.get("from_") else []
         sources += self._joined(node)
+        if node.args.get("match"):
+            sources = [Source(Select([], rest=_unknown("It comes from MATCH_RECOGNIZE.")))]
         outer_windows, self._windows = self._windows, {}
         for window in node.args.get("windows") or ():
             self._windows[window.name.lower()] = self._uses([window])
@@ -85,8 +92,7 @@ class Outliner:
             elif isinstance(item, exp.Aliases):
                 select.items += [Item(self._name(a), self._uses([item.this])) for a in item.aliases]
             elif _picks_columns(item):
-                gap = Gap("The SQL picks columns by a pattern or from a struct.", PLAINER)
-                select.rest = [(gap, Kind.UNKNOWN)]
+                select.rest = _unknown("The SQL picks columns by a pattern or from a struct.")
             else:
                 select.items.append(self._item(item))
         self._windows = outer_windows
@@ -106,12 +112,12 @@ class Outliner:
 
     def _item(self, node: exp.Expr) -> Item:
         named = node
-        while isinstance(named, exp.Paren | exp.Cast):
+        while isinstance(named, (exp.Paren, exp.Cast)):
             named = named.this
         name = None
         if isinstance(named, exp.Alias):
             name = self._name(named.args["alias"])
-        elif isinstance(named, exp.Column | exp.Dot):
+        elif isinstance(named, (exp.Column, exp.Dot)):
             name = self._name(named.this if isinstance(named, exp.Column) else named.expression)
         return Item(None if node.name == UNPARSED else name, self._uses([node], Kind.COPY))
 
@@ -121,15 +127,17 @@ class Outliner:
         pending = [(node, kind) for node in nodes]
         while pending:
             node, kind = pending.pop()
-            if isinstance(node, exp.Alias | exp.Paren):
+            if isinstance(node, (exp.Alias, exp.Paren)):
                 pending.append((node.this, kind))
-            elif isinstance(node, exp.Column | exp.Star):
+            elif isinstance(node, (exp.Column, exp.Star)):
                 uses.append((self._reference(node), kind))
             elif isinstance(node, exp.Query):
                 # Its filter and order pick the value, so it is never a plain copy.
                 uses.append((self.query(node), max(kind, Kind.EXPRESSION)))
             elif isinstance(node, exp.PositionalColumn) or _is_numbered(node):
-                uses.append((Gap("The SQL reads a column by its number.", PLAINER), kind))
+                uses += _unknown("The SQL reads a column by its number.")
+            elif self._dialect == "duckdb" and _is_method_call(node):
+                uses += _unknown("The SQL parser loses the columns in a call such as x.upper().")
             elif not _reads_rows_only(node):
                 kind = max(kind, _kind(node))
                 pending += [(child, kind) for child in node.iter_expressions()]
@@ -147,14 +155,14 @@ class Outliner:
         alias = node.args.get("alias")
         names: Name = (node.alias,) if alias and node.alias else ()
         columns = self._alias_columns(node)
-        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier | exp.Dot):
+        if isinstance(node, exp.Table) and isinstance(node.this, (exp.Identifier, exp.Dot)):
             self.tables.add(name := self._parts(node))
             sources = [Source(Table(name), names or name, columns)]
         elif isinstance(node, exp.Subquery) and not alias and not isinstance(node.this, exp.Select):
             sources = self._from(node.this)
         elif isinstance(node, exp.Subquery):
             sources = [Source(self.query(node.this), names, columns, self._dialect == "duckdb")]
-        elif isinstance(node, exp.SetOperation | exp.Select | exp.Pivot):
+        elif isinstance(node, (exp.SetOperation, exp.Select, exp.Pivot)):
             return [Source(self.query(node))]
         elif isinstance(node, exp.Lateral) and isinstance(node.this.unnest(), exp.Query):
             sources = [Source(self.query(node.this), names, columns, lateral=True)]
@@ -186,7 +194,7 @@ class Outliner:
 
     def _function(self, node: exp.Expr, columns: list[str]) -> Select:
         """VALUES, UNNEST or a table function, whose columns are made from its arguments."""
-        is_wrapped = isinstance(node, exp.Table | exp.Lateral | exp.TableFromRows)
+        is_wrapped = isinstance(node, (exp.Table, exp.Lateral, exp.TableFromRows))
         call = node.this.unnest() if is_wrapped else node
         arguments = [
             argument.expression if isinstance(argument, exp.EQ) else argument  # header=true
@@ -194,10 +202,10 @@ class Outliner:
             if argument.arg_key not in ("alias", "joins", "offset", "pivots")
         ]
         uses = self._uses(arguments)
-        if not uses and not isinstance(call, exp.UDTF | exp.GenerateSeries):
+        if not uses and not isinstance(call, (exp.UDTF, exp.GenerateSeries)):
             # Its arguments are left out, since they can hold a key or a signed URL.
             reason = f"It comes from the table function {call.sql().partition('(')[0].lower()}."
-            uses = [(Gap(reason, "Declare that data as a dbt source."), Kind.UNKNOWN)]
+            uses = _unknown(reason, "Declare that data as a dbt source.")
         if isinstance(call, exp.Explode) and self._dialect == "snowflake":
             columns = columns or _FLATTEN_COLUMNS
         items: list[Item | Star] = [Item(name, uses) for name in columns]
@@ -239,19 +247,27 @@ class Outliner:
         return [self._name(c.this if isinstance(c, exp.ColumnDef) else c) for c in columns]
 
     def _parts(self, node: exp.Expr) -> Name:
-        assert isinstance(node, exp.Column | exp.Table)
+        assert isinstance(node, (exp.Column, exp.Table))
         return tuple(map(self._name, node.parts))
 
     def _name(self, node: exp.Expr) -> str:
         """An identifier in the letter case that the dialect gives it."""
-        return self._normalized(node).name
+        return (self._fold_quoted if node.args.get("quoted") else self._fold)(node.name)
+
+
+def _unknown(reason: str, remedy: str = PLAINER) -> Uses:
+    return [(Gap(reason, remedy), Kind.UNKNOWN)]
 
 
 def _kind(node: exp.Expr) -> Kind:
-    if isinstance(node, exp.Cast | exp.Convert):
+    if isinstance(node, (exp.Cast, exp.Convert)):
         # With a format, it can keep as little as the month of a date.
         return Kind.EXPRESSION if node.args.get("format") or node.args.get("style") else Kind.CAST
     return Kind.AGGREGATE if isinstance(node, _AGGREGATES) else Kind.EXPRESSION
+
+
+def _is_method_call(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
 
 
 def _is_numbered(node: exp.Expr) -> bool:
@@ -267,7 +283,7 @@ def _reads_rows_only(node: exp.Expr) -> bool:
 
 def _picks_columns(item: exp.Expr) -> bool:
     """Whether one select item stands for several columns, as `* like 'a%'` and `(row).*` do."""
-    if isinstance(item, exp.Alias):
+    if isinstance(item, exp.Alias) or isinstance(item.this, exp.Identifier):
         return False
     has_star = any(isinstance(child, exp.Star) for child in (item, *item.iter_expressions()))
     return (has_star and not isinstance(item, exp.Func)) or item.find(exp.Columns) is not None

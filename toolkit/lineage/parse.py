@@ -1,8 +1,10 @@
 """Parses models into outlines, within limits and on every core."""
 
+import gc
 import logging
 import multiprocessing
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import accumulate
 
 from sqlglot import Dialect, exp
@@ -79,6 +81,19 @@ def outline_all(models: list[Model]) -> Iterator[tuple[str, Outline | Gap]]:
         pool.shutdown(wait=False)
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Python's cycle collector would spend a third of the time rescanning what is still in use."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@collector_paused()
 def _outline_batch(batch: list[Model]) -> list[tuple[str, Outline | Gap]]:
     # sqlglot warns of SQL that it could not translate to another dialect, which is no concern here.
     logger = logging.getLogger("sqlglot")
@@ -87,6 +102,7 @@ def _outline_batch(batch: list[Model]) -> list[tuple[str, Outline | Gap]]:
         return [(key, outline(sql, adapter)) for key, sql, adapter in batch]
     finally:
         logger.disabled = was_disabled
+        gc.collect(0)  # Frees the syntax trees, which are full of cycles.
 
 
 def outline(sql: str, adapter: str) -> Outline | Gap:

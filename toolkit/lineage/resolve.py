@@ -238,11 +238,18 @@ class Resolver:
 def _unqualified(name: str, scope: Scope) -> Origin | None:
     """A source's column comes first, then an earlier alias, then the enclosing query."""
     origin = scope.joined.find(name)
-    if not scope.joined.named(name) and (alias := scope.aliases.get(name.lower())):
+    if scope.joined.named(name):
+        return origin
+    if alias := scope.aliases.get(name.lower()):
         # A table whose columns are not all known may have one of that name.
-        gap = ambiguous(name).gap
-        return alias.doubting(gap) if origin and gap else alias
-    return origin or (_unqualified(name, scope.outer) if scope.outer else None)
+        return Origin(alias.parents, ambiguous(name).gap) if origin else alias
+    if not scope.outer:
+        return origin
+    # An unnested array may have a field of any name, but a known column is far more likely.
+    is_field = origin and not origin.gap and Kind.COPY not in origin.parents.values()
+    if not origin or (is_field and scope.outer.joined.named(name)):
+        return _unqualified(name, scope.outer)
+    return origin
 
 
 def _numbered(columns: list[Column]) -> Iterator[Column]:

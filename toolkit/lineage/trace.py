@@ -12,6 +12,7 @@ from toolkit.lineage.relation import GENERATE, Origin, Relation
 from toolkit.lineage.resolve import Resolver, Scope
 
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
+_MADE_BY_DBT = {*_SNAPSHOT_COLUMNS, "dbt_is_deleted"}
 _BY_HAND = "Describe it by hand."
 _NOT_SQL = Gap("It is not an SQL model.", "Describe its columns by hand.")
 _NOT_COMPILED = Gap(
@@ -63,7 +64,7 @@ class Tracer:
     def _with_named_files(self, node: Node) -> str:
         """dbt-duckdb compiles a source to its file's path or to a call that reads it."""
         sql = node.sql or ""
-        for parent in filter(None, map(self._nodes.by_id.get, node.depends_on)):
+        for parent in self._nodes.parents(node):
             text = parent.relation_name or ""
             if node.adapter == "duckdb" and parent.ingested and text.endswith(("'", ")")):
                 sql = sql.replace(text, ".".join(f'"{part}"' for part in parent.address))
@@ -105,7 +106,7 @@ class Tracer:
 
     def _names(self, node: Node) -> list[str]:
         """A node's columns: those of the built table in its order, then any that the SQL adds."""
-        listed = {name.lower(): name for name in node.columns}
+        listed = node.spellings
         output = self._outputs.get(node.unique_id, Relation([]))
         made = [name for name, _ in output.columns if name]
         if node.in_catalog:
@@ -134,10 +135,10 @@ class Tracer:
         parents: dict[tuple[str, str], Kind] = {}
         for (key, column), kind in struct.parents.items():
             path = ".".join([column, *fields]).lower()
-            listed = [name for name in self._nodes.by_id[key].columns if name.lower() == path]
+            listed = self._nodes.by_id[key].spellings.get(path)
             if kind is not Kind.COPY or not listed:
                 return None
-            parents[key, listed[0]] = kind
+            parents[key, listed] = kind
         return Origin(parents, struct.gap) if parents else None
 
     def _settle(self, node: Node) -> None:
@@ -152,18 +153,8 @@ class Tracer:
             self.gaps.append((key, "*", _NOT_LISTED))
 
     def _origin(self, node: Node, name: str, output: Relation) -> Origin:
-        if node.resource_type == "snapshot" and name.lower() in (
-            *_SNAPSHOT_COLUMNS,
-            "dbt_is_deleted",
-        ):
-            return Origin({})
-        head, *fields = name.split(".")
-        if fields and not output.named(name) and (struct := output.find(head)):
-            origin = self._nested(struct, tuple(fields)) or Origin(
-                {}, _BUILT if struct.parents else struct.gap
-            )
-        else:
-            origin = output.find(name) or _unnamed(node, name, output) or Origin({}, _NOT_MADE)
+        """A column's parents, as edges between nodes."""
+        origin = self._made(node, name, output)
         parents, gap = {}, origin.gap
         for (key, column), kind in origin.parents.items():
             parent = self._nodes.by_id[key]
@@ -178,10 +169,18 @@ class Tracer:
             parents[key, column] = Kind.RENAME if is_renamed else kind
         return Origin(parents, gap)
 
-
-def _unnamed(node: Node, name: str, output: Relation) -> Origin | None:
-    """The warehouse names an expression that has no alias, so only its position finds it."""
-    if node.in_catalog and name in node.columns and len(node.columns) == len(output.columns):
-        own_name, origin = output.columns[list(node.columns).index(name)]
-        return None if own_name else origin
-    return None
+    def _made(self, node: Node, name: str, output: Relation) -> Origin:
+        """What the SQL makes for a column of the built table."""
+        if node.resource_type == "snapshot" and name.lower() in _MADE_BY_DBT:
+            return Origin({})
+        head, *fields = name.split(".")
+        if fields and not output.named(name) and (struct := output.find(head)):
+            gap = _BUILT if struct.parents else struct.gap
+            return self._nested(struct, tuple(fields)) or Origin({}, gap)
+        if origin := output.find(name):
+            return origin
+        # The warehouse names an expression that has no alias, so only its position finds it.
+        if node.in_catalog and name in node.columns and len(node.columns) == len(output.columns):
+            own_name, origin = output.columns[list(node.columns).index(name)]
+            return Origin({}, _NOT_MADE) if own_name else origin
+        return Origin({}, _NOT_MADE)
