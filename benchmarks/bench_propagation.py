@@ -1,16 +1,16 @@
 """Propagation on generated graphs, beside DataHub's own action."""
 
 import warnings
-from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
 
 import toolkit as tk
 from benchmarks.harness import case, corpus
-from tests.propagation.stock import Stock
+from benchmarks.inputs import SAMPLES
+from toolkit.datahub.client import Write
 
-SIZES = (6_000, 100_000, 1_000_000)
+COLUMN = ("table_1", "column_0")
 WIDTH = 20
 GRID = {
     "max_propagation_depth": range(1, 11),
@@ -82,28 +82,89 @@ def everything(reach):
     return reach.frame, reach.backfill
 
 
+def warmed(size):
+    """A graph, once the libraries' first-call costs have been paid on a tiny one."""
+    everything(tk.propagate(lineage(400)))
+    return lineage(size)
+
+
 @case("propagate, with its frame and backfill", (6_000, 60_000, 100_000, 1_000_000), "columns")
 def propagate(size):
-    graph = lineage(size)
-    everything(tk.propagate(lineage(400)))
+    graph = warmed(size)
     yield lambda: everything(tk.propagate(graph))
 
 
 @propagate.peer("DataHub's action, in memory", sizes=(60_000,))
 def stock_action(size):
+    from tests.propagation.stock import Stock
+
     warnings.simplefilter("ignore", DeprecationWarning)
     yield Stock(lineage(size)).run
 
 
-@case("sweep of 100 settings", SIZES, "columns")
+@case("sweep of 100 settings", (6_000, 100_000, 1_000_000), "columns")
 def sweep(size):
-    graph = lineage(size)
-    everything(tk.propagate(lineage(400)))
+    graph = warmed(size)
     yield lambda: tk.sweep(graph, **GRID)
 
 
 @sweep.peer("one propagate at the widest limits")
 def widest(size):
-    graph = lineage(size)
-    everything(tk.propagate(lineage(400)))
+    graph = warmed(size)
     yield lambda: everything(tk.propagate(graph, max_propagation_depth=10))
+
+
+def drawn(*axes):
+    for ax in axes:
+        ax.figure.canvas.draw()
+
+
+def of_a_reach(name, call):
+    @case(name, (6_000, 30_000, 300_000), "columns")
+    def setup(size):
+        call(tk.propagate(lineage(400)))
+        reach = tk.propagate(lineage(size))
+        yield lambda: call(reach)
+
+
+of_a_reach("reach.explain, with its drawing", lambda r: drawn(r.explain(*COLUMN).plot()))
+of_a_reach("reach.what_if", lambda r: repr(r.what_if(*COLUMN, "New")))
+of_a_reach("reach.document_next, with its plot", lambda r: drawn(r.document_next().plot()))
+of_a_reach("reach.plot and plot_reasons", lambda r: drawn(r.plot(), r.plot_reasons()))
+
+
+@case("sweep.plot and plot_heatmap", (10, 100, 1000), "settings")
+def sweep_plots(size):
+    depths, fanouts = range(1, 11), range(1, size // 10 + 1)
+    grid = tk.sweep(lineage(6_000), max_propagation_depth=depths, max_propagation_fanout=fanouts)
+    drawn(grid.plot())
+    yield lambda: drawn(grid.plot(), grid.plot_heatmap())
+
+
+@case("propagation explorer on Synthetix, at depth 20", (1,), "redraw")
+def explorer(_size):
+    graph = tk.column_lineage(tk.load_dbt(corpus() / "dbt" / "synthetix"))
+    explorer = tk.propagate(graph).explore()
+    explorer.render()
+    explorer.controls["max_propagation_depth"].value = 20
+    yield explorer.render
+
+
+@case("propagation plug-in, one event", (20, 500, 5_000), "other tables on the server")
+def plug_in(size):
+    from tests.propagation.stock import change_event
+    from toolkit.datahub.action import PropagationAction
+
+    project = tk.load_dbt(SAMPLES / "target")
+    filled = tk.propagate(tk.column_lineage(project)).backfill
+    dataset, column, _ = (
+        filled.group_by("origin_dataset", "origin_column").len().sort("len").row(-1)
+    )
+    event = change_event(f"urn:li:schemaField:({dataset},{column})", "ADD", "")
+    others = [f"urn:li:dataset:(urn:li:dataPlatform:hive,t{n},PROD)" for n in range(size)]
+    with tk.sandbox(project) as hub:
+        hub.client.write(
+            [Write(urn, "status", {"removed": False}, "bench", None) for urn in others]
+        )
+        action = PropagationAction({"dbt": str(SAMPLES / "target")}, hub)
+        yield lambda: action.act(event)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 
 import toolkit as tk
 from tests.propagation.graphs import by_name, graph, limits, lineages, urn
+from toolkit.propagation import engine
 
 
 @pytest.mark.parametrize(
@@ -149,6 +150,18 @@ def test_a_sweep_tells_one_list_of_relationships_from_several():
 def test_a_sweep_of_no_settings_or_too_many_is_refused(depths):
     with pytest.raises(tk.ToolkitError, match="from 1 to 10,000 settings"):
         tk.sweep(graph("a b"), max_propagation_depth=depths)
+
+
+def test_a_hub_costs_only_the_hops_that_can_be_written(monkeypatch):
+    monkeypatch.setattr(engine, "MAX_HOPS", 2000)
+    children = [f"c{number}" for number in range(100)]
+    edges = ",".join(f"hub {child}, wh:hub {child}.y" for child in children)
+    lineage = graph(edges, {child: child for child in children}, siblings=[("hub", "wh:hub")])
+    reach = tk.propagate(lineage, max_propagation_fanout=2)
+    assert reach.frame.height == 100 * 4
+    assert reach.columns.filter(reason="fan-out limit").height == 98
+    with pytest.raises(tk.ToolkitError, match="Lower max_propagation_fanout"):
+        tk.propagate(lineage)
 
 
 def test_results_go_to_pandas_and_duckdb():

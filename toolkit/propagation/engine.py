@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from toolkit.errors import ToolkitError
 from toolkit.propagation.network import (
     CLIMBED,
     DOWN,
@@ -21,6 +22,7 @@ from toolkit.propagation.network import (
 from toolkit.propagation.options import RELATIONSHIPS, Options
 
 NO_LIMIT = 2**62
+MAX_HOPS = 30_000_000
 UNLIMITED = Options(
     max_propagation_depth=NO_LIMIT,
     max_propagation_fanout=NO_LIMIT,
@@ -88,10 +90,14 @@ def walk(network: Network, level: Trail, options: Options) -> Trail:
     seen = np.sort(level.origin * size + level.node)
     writes = np.zeros(size, np.int64)
     allowed = np.isin(RELATIONSHIPS, options.column_propagation_relationships)
+    fanout = min(options.max_propagation_fanout, NO_LIMIT)
     # The action checks its limits when it hears of its own write, so the first hop is free.
     for depth in range(1, max(options.max_propagation_depth, 1) + 1):
         in_time = (level.millis < options.max_propagation_time_millis) | (depth == 1)
-        row, hop = next_hops(network, level, np.flatnonzero(in_time))
+        rows = np.flatnonzero(in_time)
+        # A child is passed over only if it has the text, or gets it by one of two other hops.
+        passed_over = 3 * (writes[level.origin[rows]] + 1)
+        row, hop = next_hops(network, level, rows, fanout + passed_over)
         key = level.origin[row] * size + network.hop_target[hop]
         new = seen[np.searchsorted(seen, key).clip(max=len(seen) - 1)] != key
         new = np.flatnonzero(new & allowed[network.hop_move[hop]])
@@ -127,14 +133,23 @@ def _joined(parts: list[Trail]) -> Trail:
     return Trail(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def next_hops(network: Network, trail: Trail, rows: Array) -> tuple[Array, Array]:
-    """Each row with each hop out of its node, except those that would reverse its direction."""
-    first = network.first_hop[trail.node[rows]]
-    counts = network.first_hop[trail.node[rows] + 1] - first
-    row = np.repeat(rows, counts)
-    hop = np.repeat(first - np.cumsum(counts) + counts, counts) + np.arange(len(row))
-    onward = trail.move[row] + network.hop_move[hop] != DOWN + UP
-    return row[onward], hop[onward]
+def next_hops(
+    network: Network, trail: Trail, rows: Array, most: Array | int = NO_LIMIT
+) -> tuple[Array, Array]:
+    """Each row with each hop out of its node that does not reverse it; at `most` downward."""
+    node, move = trail.node[rows], trail.move[rows]
+    first = network.first_hop[3 * node[:, None] + np.arange(4)]
+    counts = np.diff(first)
+    counts[:, DOWN] = np.minimum(counts[:, DOWN], most) * (move != UP)
+    counts[:, UP] *= move != DOWN
+    if counts.sum() > MAX_HOPS:
+        raise ToolkitError(
+            f"Propagation would try more than {MAX_HOPS:,} hops at one depth. "
+            "Lower max_propagation_fanout or max_propagation_depth, or leave out siblings."
+        )
+    row = np.repeat(np.repeat(rows, 3), counts := counts.ravel())
+    offset = np.repeat(first[:, :3].ravel() - np.cumsum(counts) + counts, counts)
+    return row, offset + np.arange(len(row))
 
 
 def _written(key: Array, row: Array, move: Array, options: Options) -> Array:

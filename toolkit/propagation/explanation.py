@@ -82,10 +82,13 @@ class Explanation(Result):
         lines = [f"{self.headline()}."]
         for best in self.frame.head(self.status != "described").iter_rows(named=True):
             lines.append(f"Text: {' '.join(best['description'].split())}")
-            lines.append(
-                f"Path: {' > '.join(best['path'])} "
-                f"(depth {best['depth']:,}, after {best['millis']:,.0f} ms)"
+            path = (
+                best["path"]
+                if best["depth"] < 12
+                else [*best["path"][:6], "...", *best["path"][-5:]]
             )
+            timing = f"depth {best['depth']:,}, after {best['millis']:,.0f} ms"
+            lines.append(f"Path: {' > '.join(path)} ({timing})")
         if others := self.frame["description"].n_unique() - (len(lines) > 1):
             lines.append(f"It is also offered {count(others, 'competing text')}: see .frame.")
         if remedy := _REMEDIES.get(self.reach.outcomes[self.node]):

@@ -28,6 +28,7 @@ class Network:
     Nodes are in name order, so that no result depends on the order of the user's rows.
     """
 
+    lineage: Lineage
     nodes: pl.DataFrame
     # The node that stands for a column and its twin: the one that DataHub's UI lists.
     home: Array
@@ -37,7 +38,7 @@ class Network:
     shown: Array
     # Every edge, as `source`, `target`, `flags`.
     edges: pl.DataFrame
-    # The hops out of node n are first_hop[n] up to first_hop[n + 1], in the action's order.
+    # The hops out of node n by move m start at first_hop[3 * n + m], in the action's order.
     first_hop: Array
     hop_target: Array
     hop_move: Array
@@ -56,10 +57,12 @@ class Network:
         moves = {DOWN: down, UP: up, SIBLING: twins}
         hops = pl.concat(part.with_columns(move=pl.lit(m, pl.Int8)) for m, part in moves.items())
         source, target, flags, move = (column.to_numpy() for column in hops)
-        order = np.argsort((source.astype(np.int64) * 3 + move) * nodes.height + target)
-        first_hop = np.r_[0, np.cumsum(np.bincount(source, minlength=nodes.height))]
+        exits = source.astype(np.int64) * 3 + move
+        order = np.argsort(exits * nodes.height + target)
+        first_hop = np.r_[0, np.cumsum(np.bincount(exits, minlength=3 * nodes.height))]
         texts = _texts(nodes["description"], home)
-        return cls(nodes, home, *texts, edges, first_hop, target[order], move[order], flags[order])
+        by_source = first_hop, target[order], move[order], flags[order]
+        return cls(lineage, nodes, home, *texts, edges, *by_source)
 
     def __getitem__(self, name: str) -> Array:
         return self.nodes[name].to_numpy()
@@ -79,7 +82,7 @@ class Network:
         return self.nodes.select(pl.col("dataset", "column").gather(rows).name.prefix(prefix))
 
     def label(self, node: int) -> str:
-        dataset, column = self.nodes[COLUMN].row(node)
+        dataset, column = (self.nodes[name][int(node)] for name in COLUMN)
         return short_name(dataset) + (f".{column}" if column else "")
 
     def upstreams(self, node: int) -> list[int]:
@@ -89,7 +92,7 @@ class Network:
 
     def family(self, members: Array) -> Array:
         """For each node, whether any series of hops joins it to one of `members` or a twin."""
-        senders = np.repeat(self.home, np.diff(self.first_hop))
+        senders = np.repeat(self.home, np.diff(self.first_hop[::3]))
         receivers = self.home[self.hop_target]
         joined = np.zeros(len(self.home), bool)
         joined[self.home[members]] = True

@@ -33,16 +33,16 @@ INTEREST = np.array([("withheld", "filled", "described", "unreached").index(s) f
 def outcomes(network: Network, trail: Trail, verdicts: Array, options: Options) -> Array:
     """For each node, the row of REASONS that tells what became of it and its twin."""
     home = network.home
-    row, hop = engine.next_hops(network, trail, np.arange(len(trail.node)))
+    late = (trail.millis >= options.max_propagation_time_millis) & (trail.depth > 0)
+    deep = trail.depth >= max(options.max_propagation_depth, 1)
+    limit = np.select([deep, late], [DEPTH, TIME], FANOUT)
+    # Many origins can stop at one node for the same reason.
+    _, rows = np.unique((limit * len(home) + trail.node) * 3 + trail.move, return_index=True)
+    row, hop = engine.next_hops(network, trail, rows)
     refused = ~np.isin(network.hop_target[hop], trail.node, kind="table")
-    row, hop = row[refused], hop[refused]
-    target, move = network.hop_target[hop], network.hop_move[hop]
-    causes = {
-        RELATIONSHIP: ~np.isin(RELATIONSHIPS, options.column_propagation_relationships)[move],
-        DEPTH: trail.depth[row] >= max(options.max_propagation_depth, 1),
-        TIME: (trail.millis[row] >= options.max_propagation_time_millis) & (trail.depth[row] > 0),
-    }
-    cause = np.select(list(causes.values()), list(causes), FANOUT)
+    target, move = network.hop_target[hop[refused]], network.hop_move[hop[refused]]
+    allowed = np.isin(RELATIONSHIPS, options.column_propagation_relationships)
+    cause = np.where(allowed[move], limit[row[refused]], RELATIONSHIP)
     upstreams = np.bincount(network.edges["target"].to_numpy(), minlength=len(home))
     # A stop is also the reason for every column that lies behind it.
     stopped = {

@@ -72,6 +72,10 @@ class Reach(Result):
         origins = np.flatnonzero(covered & (network.text != NO_TEXT))
         return cls(options, network, engine.walk(network, Trail.start(origins), options), covered)
 
+    @property
+    def lineage(self) -> Lineage:
+        return self.network.lineage
+
     @cached_property
     def judged(self) -> tuple[Array, Array]:
         """The verdict on each row of `trail`, and the rows to publish."""
