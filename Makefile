@@ -20,7 +20,7 @@ test: .venv/base
 	$(PYTEST)
 
 # Also needs PostgreSQL, MariaDB, Java 17 and Chromium on the machine; .ci/run installs them.
-test-all: .venv/full $(TOOLS)
+test-all: .venv/full $(filter-out .tools/colibri/%,$(TOOLS))
 	$(PYTEST) --full
 
 lint: .venv/full
@@ -28,7 +28,7 @@ lint: .venv/full
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/full $(TOOLS)
+bench: .venv/full .tools/colibri/installed
 	$(BIN)/python -m benchmarks $(WITH_CORPUS)
 
 # Refreshes the outputs that are committed in the notebooks.

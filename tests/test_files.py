@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolkit import ToolkitError
-from toolkit.files import read_choice, read_yaml, save_choice, write_file
+from toolkit.files import read_choice, read_text, read_yaml, save_choice, write_file
 
 ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
     f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60)
@@ -43,6 +43,13 @@ def test_a_bad_choice_is_explained(text, message):
     Path("choice.yml").write_text(text)
     with pytest.raises(ToolkitError, match=f"choice.yml.*{message}"):
         read_choice("choice.yml", "names", 1, Names)
+
+
+@given(st.text(st.characters(categories=["L", "N"]), min_size=1, max_size=4))
+def test_valid_utf_8_is_never_read_as_anything_else(word):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        Path("a.csv").write_bytes(f"domain,label\nhousing,{word}\n".encode(encoding))
+        assert read_text("a.csv", "file") == f"domain,label\nhousing,{word}\n"
 
 
 def test_ordinary_aliases_and_merges_work():

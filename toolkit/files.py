@@ -6,7 +6,6 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias, TypeVar
 
-import charset_normalizer
 import msgspec
 import yaml
 
@@ -59,12 +58,10 @@ def read_bytes(path: StrPath, what: str, limit: int = MAX_TEXT_BYTES) -> bytes:
 
 def read_text(path: StrPath, what: str) -> str:
     """The text of a file that a person saved from an editor or a spreadsheet."""
-    text = charset_normalizer.from_bytes(
-        read_bytes(path, what), threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
-    if text is None:
-        raise ToolkitError(f"The {what} {path} is not text. Save it as UTF-8.")
-    return str(text)
+    from bs4 import UnicodeDammit
+
+    decoded = UnicodeDammit(read_bytes(path, what), user_encodings=["utf-8", "windows-1252"])
+    return decoded.unicode_markup or ""
 
 
 def read_yaml(path: StrPath, what: str) -> Any:

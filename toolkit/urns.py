@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 _DATASET = r"^urn:li:dataset:\(urn:li:dataPlatform:([^,]+),(.*),[^,]+\)$"
+_COLUMN = r"^urn:li:schemaField:\((.*\)),(.*)\)$"
 
 
 def dataset_urn(platform: str, name: pl.Expr, env: str, *, lowercase: bool = False) -> pl.Expr:
@@ -30,7 +31,9 @@ def name_of(urn: pl.Expr) -> pl.Expr:
 
 
 def short_name(urn: str) -> str:
-    """`platform:table` for a dataset URN, to label it; other text stays as it is."""
+    """`platform:table` for a dataset URN, or `platform:table.column`; other text stays as it is."""
+    if column := re.match(_COLUMN, urn):
+        return f"{short_name(column[1])}.{column[2]}"
     match = re.match(_DATASET, urn)
     return f"{match[1]}:{match[2].rpartition('.')[2]}" if match else urn
 

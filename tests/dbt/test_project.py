@@ -49,6 +49,11 @@ def test_compressed_artifacts_with_a_byte_order_mark(samples, path):
     assert project.nodes.equals(clean.nodes) and project.columns.equals(clean.columns)
 
 
+def test_numbers_that_dbt_writes_and_json_forbids():
+    folder = write_project("target", node("a", meta={"limit": float("inf"), "note": "NaN"}))
+    assert tk.load_dbt(folder).nodes["meta"].item() == '{"limit":null,"note":"NaN"}'
+
+
 def test_a_renamed_manifest_does_not_take_another_builds_catalog():
     folder = write_project("target", node("a"), catalog={"model.shop.a": {"id": None}})
     (folder / "manifest.json").rename(folder / "manifest_old.json")
@@ -110,7 +115,7 @@ def test_a_package_built_by_two_projects_keeps_both_tables():
     [
         (b"", "is empty"),
         (b'{"metadata": {}, "nodes": {"a": {"na', "cut off"),
-        ("{}".encode("utf-16"), "not JSON in UTF-8"),
+        (b"PK\x03\x04\xff", "not JSON"),
         (b"[1, 2]", "some other file"),
         (b'{"metadata": {}, "results": []}', "some other file"),
         (b'{"x": ' + b"[" * 200_000, "nested too deeply"),

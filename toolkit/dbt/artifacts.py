@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import json
 import os
 import re
 import zlib
@@ -89,11 +90,11 @@ class Artifacts:
 
     def _decode(self, location: str, kind: str, shape: type[Decoded]) -> Decoded:
         try:
-            decoded = msgspec.json.decode(self.read(location, kind), type=shape)
+            decoded = _parse(self.read(location, kind), shape)
         except msgspec.ValidationError as error:
             problem = f"is some other file ({error})"
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            problem = f"is cut off, or is not JSON in UTF-8 ({error})"
+        except ValueError as error:
+            problem = f"is cut off, or is not JSON ({error})"
         except RecursionError:
             problem = "is nested too deeply to read"
         else:
@@ -105,6 +106,16 @@ class Artifacts:
             f"The dbt {kind} {location} {problem}. "
             f"Use the {kind}.json that `{_COMMANDS[kind]}` writes to target/."
         )
+
+
+def _parse(content: memoryview, shape: type[Decoded]) -> Decoded:
+    try:
+        return msgspec.json.decode(content, type=shape)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:
+        # dbt writes NaN and Infinity, which are not JSON. Python reads them, and they become null.
+        return msgspec.json.decode(msgspec.json.encode(json.loads(bytes(content))), type=shape)
 
 
 def _absolute(path: StrPath) -> str:
