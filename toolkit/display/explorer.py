@@ -1,14 +1,14 @@
 """Controls above a picture, with the line of code that reproduces what is shown."""
 
+from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
 from io import BytesIO
-from typing import Any
 
 import ipywidgets
 import matplotlib.pyplot as plt
-from IPython.display import HTML, DisplayHandle, Image, display
+from IPython.display import DisplayHandle, display
 from matplotlib.axes import Axes
 
 from toolkit.display.table import plain_html
@@ -48,20 +48,25 @@ class Explorer:
         plt.close(figure)
         return view.code, picture.getvalue()
 
-    def _contents(self) -> list[Any]:
+    def _contents(self) -> list[dict[str, str]]:
+        """The two outputs, as Jupyter's bundles of MIME types."""
         try:
-            code, picture = self.render()
+            text, png = self.render()
+            picture = {"image/png": b64encode(png).decode()}
         except ToolkitError as error:
             # Raised inside a control's callback, it would go to the log and leave the old picture.
-            return [HTML(plain_html(f"<p>{escape(str(error))}</p>")), HTML("")]
-        return [HTML(plain_html(f"<pre>{escape(code)}</pre>")), Image(picture, format="png")]
+            text, picture = str(error), {"text/plain": ""}
+        return [
+            {"text/plain": text, "text/html": plain_html(f"<pre>{escape(text)}</pre>")},
+            picture,
+        ]
 
     def _refresh(self, _change: object) -> None:
         for output, content in zip(self._outputs, self._contents(), strict=False):
-            output.update(content)
+            output.update(content, raw=True)
 
     def _ipython_display_(self) -> None:
         controls = ipywidgets.Box(list(self.controls.values()), layout={"flex_flow": "row wrap"})
         hint = "Run this cell in JupyterLab to use the controls."
         display({**controls._repr_mimebundle_(), "text/plain": hint}, raw=True)
-        self._outputs = [display(content, display_id=True) for content in self._contents()]
+        self._outputs = [display(each, raw=True, display_id=True) for each in self._contents()]

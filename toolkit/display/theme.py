@@ -18,7 +18,7 @@ PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, INK)
 HEAT = "Blues"
 
 WIDTH = 9.0
-_TITLE_CHARACTERS_PER_INCH = 9
+_TITLE_CHARACTERS_PER_INCH = 11.8
 _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.edgecolor": GREY,
@@ -85,5 +85,14 @@ def _set_title(ax: Axes, finding: str) -> None:
     # Long tick labels take their room from the axes, and so from a title centred on them.
     margin = max((len(label.get_text()) for label in ax.get_yticklabels()), default=0)
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    width = max(24, int(inches * _TITLE_CHARACTERS_PER_INCH * 1.2 - margin * 0.7))
-    ax.set_title(textwrap.fill(finding, width), fontsize=11, fontweight="bold", pad=10)
+    width = max(24, int(inches * _TITLE_CHARACTERS_PER_INCH - margin * 0.8))
+    ax.set_title(
+        textwrap.fill(finding, _even_width(finding, width)), fontsize=11, fontweight="bold", pad=10
+    )
+
+
+def _even_width(text: str, widest: int) -> int:
+    """The narrowest width that takes no more lines, so that no word is left alone on the last."""
+    lines = len(textwrap.wrap(text, widest))
+    fits = (w for w in range(widest // 2, widest) if len(textwrap.wrap(text, w)) == lines)
+    return next(fits, widest)
