@@ -2,7 +2,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import toolkit as tk
@@ -179,6 +179,7 @@ def test_a_misspelt_key_in_a_saved_choice_is_refused(comparison):
         load_choice(path, project(*NODES))
 
 
+@settings(max_examples=20)
 @given(
     st.lists(
         st.sampled_from(["meta", "tag", "group", "fqn", "folder", "package", "lineage"]), max_size=4

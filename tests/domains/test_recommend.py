@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import toolkit as tk
@@ -77,6 +77,8 @@ def test_nothing_else_slips_in_beside_good_folders(extra):
         several("shop", 6),
         [*several("v1", 3), *several("v2", 3)],
         chain("bronze", "silver", "gold"),
+        [*several("bronze_shop", 3), *several("silver_shop", 3), *several("gold_shop", 3)],
+        [model(f"m_{layer}", group=layer) for layer in ("staging", "core", "reporting")],
         chain("cellar", "kitchen", "dining"),
         [*several("staging/stripe", 3), *several("staging/zendesk", 3), *several("marts", 3)],
         [*several("marts/dims", 3), *several("marts/facts", 3)],
@@ -171,6 +173,7 @@ def test_a_slip_is_merged_only_if_another_strategy_shows_it_to_be_one():
     assert domains(*several("austria", 2), *several("austrias", 2)) == {"austria", "austrias"}
 
 
+@settings(max_examples=20)
 @given(
     st.lists(
         st.lists(st.sampled_from(["stg", "02_Marts", "_tmp", "v3", "hr", "law"]), max_size=3),

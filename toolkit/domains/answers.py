@@ -139,9 +139,13 @@ class Answers:
         words = words.with_columns(pl.col(pl.Boolean).any().over(strategy, key))
         layers, by_folder = self.settings.layers, strategy.is_in(BY_FOLDER)
         by_package = strategy == "package"
+        plain_layer = is_layer(answer, set(layers) - set(VAGUE))
+        # A group called `core` is a subject, unless the groups beside it are plainly layers.
+        meant = strategy.is_in(DECLARED) | (
+            (strategy == "group") & ~plain_layer.any().over(strategy)
+        )
         flaws = {
-            "a layer": is_layer(answer, set(layers) - set(VAGUE))
-            | (spells(answer, layers) & ~strategy.is_in([*DECLARED, "group"])),
+            "a layer": plain_layer | (spells(answer, layers) & ~meant),
             "an installed package's folder": by_folder & ~pl.col("own"),
             "a source system or subfolder": by_folder & ~pl.col("vouched"),
             "a file name": by_folder & ~pl.col("shared"),

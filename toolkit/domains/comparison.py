@@ -188,10 +188,10 @@ class Comparison(Result):
             )
         differs = self._keys(first) != self._keys(second)
         moves = self.frame.select(before=first, after=second).filter(differs)
-        both = f"{count(differs.count(), 'table')} that both answer for"
-        return plot_moves(
-            moves, f"{first} and {second} part ways on {moves.height:,} of {both}", ax
-        )
+        finding = "never answer for the same table"
+        if both := differs.count():
+            finding = f"part ways on {moves.height:,} of {count(both, 'table')} that both cover"
+        return plot_moves(moves, f"{first} and {second} {finding}", ax)
 
     def _preview(self) -> Preview:
         return Preview(self.verdicts, rows=len(self._answers.names))

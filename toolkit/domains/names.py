@@ -33,7 +33,7 @@ _SERVING = """mart datamart dm gold platinum curated refined trusted validated c
 LAYERS = (*SUPPORTING, *VAGUE, *_SERVING)
 
 # These make a layer of any name that they start or end, as in `stg_stripe`.
-_AFFIXES = ("staging", "stg", "src", "intermediate", "bronze", "tmp")
+_AFFIXES = ("staging", "stg", "src", "int", "intermediate", "bronze", "silver", "tmp")
 _FILLER = r"data|information|layer|level|zone|tier|area|model|table|view|dbt|\d+"
 # Versions, years, `l1`, `layer_2` and placeholders name nothing, whatever the layers are.
 _BLANK = r"^((v|version|l|layer|level|tier|step)?(_?\d+)+|none|null|n_a|tbd|todo|unknown)$"

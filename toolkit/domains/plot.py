@@ -74,7 +74,7 @@ def plot_flow(flow: pl.DataFrame, ax: Axes | None) -> Axes:
     cells = {(a, b): (np.log1p(n) / np.log1p(rows[0][2]), f"{n:,}") for a, b, n in rows}
     finding = f"{share(inside(flow), total)} of {count(total, 'lineage edge')} stay inside a domain"
     if len(names) > MAX_CELLS:
-        finding += f" (the {MAX_CELLS} most entangled of {len(names):,} shown)"
+        finding += f"; the {MAX_CELLS} most entangled of {len(names):,} shown"
     with canvas(ax, finding, 2.8 + 0.3 * len(shown)) as ax:
         _grid(ax, shown, shown, cells)
         ax.set(xlabel="edges to this domain", ylabel="from this domain")
@@ -86,7 +86,7 @@ def _bars(sizes: pl.DataFrame, order: list[str], finding: str, ax: Axes | None) 
     if not order:
         return nothing_to_plot(ax, finding)
     if len(order) > MAX_BARS:
-        finding += f" (the largest {MAX_BARS} of {len(order):,} shown)"
+        finding += f"; the largest {MAX_BARS} of {len(order):,} shown"
     ends = dict.fromkeys(order[:MAX_BARS], 0)
     sizes = sizes.filter(pl.col("bar").is_in(list(ends)), pl.col("tables") > 0)
     parts = sizes.group_by("part", maintain_order=True).agg("bar", "tables").rows()
