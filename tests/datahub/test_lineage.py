@@ -14,7 +14,7 @@ from datahub.utilities.urns.field_paths import get_simple_field_path_from_v2_fie
 
 import toolkit as tk
 from tests.dbt.manifests import node
-from tests.lineage.ingestion import COMMON, ingest
+from tests.lineage.ingestion import COMMON, ingest, shop
 from tests.lineage.projects import load, model, written
 from toolkit.datahub import client, lineage_file
 from toolkit.datahub.lineage import plain_path
@@ -158,14 +158,14 @@ def test_nothing_to_read(read):
     assert read().columns.is_empty()
 
 
-def test_a_project_adds_the_kinds(samples):
-    project = tk.load_dbt(samples / "target")
+def test_a_project_adds_the_kinds():
+    project = shop("snowflake")
     expected = tk.column_lineage(project)
     with tk.sandbox(project) as hub:
         bare, found = tk.column_lineage(hub), tk.column_lineage(hub, project=project)
         single = tk.column_lineage(hub, project=project, twins=False)
         with pytest.raises(tk.ToolkitError, match="recipe="):
-            tk.column_lineage(hub, project=tk.load_dbt(samples / "target", env="DEV"))
+            tk.column_lineage(hub, project=shop("snowflake", env="DEV"))
     assert set(bare.between_tables()["kind"]) == {"unknown"}
     assert set(single.edges.rows()) == set(expected.without_twins().edges.rows())
     for frame in ("columns", "edges", "siblings", "gaps", "datasets"):

@@ -3,6 +3,7 @@
 import re
 
 import duckdb
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -35,13 +36,18 @@ def queries(draw):
     return f"with {', '.join(steps)} select {', '.join(columns)} from t{step}"
 
 
-@given(queries(), st.booleans())
-def test_parents_are_the_columns_whose_values_arrive(sql, has_catalog):
+@pytest.fixture(scope="module")
+def warehouse():
     with duckdb.connect() as db:
         for table, columns in SOURCES.items():
             values = ", ".join(f"'<{table}.{column}>' as {column}" for column in columns)
             db.execute(f"create table {table} as select {values}")
-        result = db.sql(sql).pl()
+        yield db
+
+
+@given(queries(), st.booleans())
+def test_parents_are_the_columns_whose_values_arrive(warehouse, sql, has_catalog):
+    result = warehouse.sql(sql).pl()
     traced = written(trace(sql, "duckdb", SOURCES if has_catalog else None))
     assert list(traced) == result.columns
     for column, text in traced.items():

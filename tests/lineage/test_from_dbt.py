@@ -2,7 +2,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 import toolkit as tk
 from tests.dbt.manifests import node, write_project
@@ -159,8 +161,9 @@ def test_an_empty_project():
     assert tk.column_lineage(load(), twins=False).columns.is_empty()
 
 
-def test_workers_give_the_same_graph_in_a_script_with_no_main_guard(samples):
-    Path("script.py").write_text(
+def with_workers(samples):
+    """Code in which two workers parse every model."""
+    return (
         "import loky, toolkit as tk\n"
         "from toolkit.lineage import parse\n"
         f"project = tk.load_dbt({str(samples / 'target')!r})\n"
@@ -170,6 +173,10 @@ def test_workers_give_the_same_graph_in_a_script_with_no_main_guard(samples):
         "loky.Future.cancel = lambda future: False\n"
         "print(tk.column_lineage(project).edges.equals(alone.edges))\n"
     )
+
+
+def test_workers_in_a_script_with_no_main_guard(samples):
+    Path("script.py").write_text(with_workers(samples))
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("True\n", "")
 
@@ -197,3 +204,10 @@ def test_the_parser_logs_nothing(caplog):
 def test_wrong_arguments(source, options, message):
     with pytest.raises(tk.ToolkitError, match=message):
         tk.column_lineage(source, **options)
+
+
+@pytest.mark.full
+def test_workers_in_a_jupyter_kernel(samples):
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(with_workers(samples))])
+    [output] = NotebookClient(notebook, kernel_name="python3").execute().cells[0].outputs
+    assert output.text == "True\n"

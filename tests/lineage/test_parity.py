@@ -7,30 +7,7 @@ from pathlib import Path
 import pytest
 
 import toolkit as tk
-from tests.dbt.manifests import node
-from tests.lineage.ingestion import COMMON, edge_set, emitted_edges, ingest
-from tests.lineage.projects import load, model
-
-
-def shop(adapter, **options):
-    """A source, an ephemeral model, a table, a snapshot and a model that nothing lists."""
-    quote = "`" if adapter in ("bigquery", "databricks") else '"'
-    raw = node("raw", "source", identifier="raw", **COMMON)
-    passing = model("passing", "select id, amount as paid from db.main.raw", raw, **COMMON)
-    passing["config"] = {"materialized": "ephemeral"}
-    passing["columns"] = {"paid": {"name": "paid", "description": "Paid.", "data_type": None}}
-    cte = "__dbt__cte__passing"
-    sql = f"with {cte} as ({passing['compiled_code']}) select * from {cte}"
-    orders = model("orders", sql, passing, **COMMON)
-    sql = f"select id as OrderId, paid as {quote}Total{quote} from db.main.orders"
-    unlisted = model("unlisted", sql, orders, **COMMON)
-    history = model("history", "select * from db.main.orders", orders, kind="snapshot", **COMMON)
-    spell = str.upper if adapter == "snowflake" else str
-    columns = {"raw": ["id", "amount"], "orders": ["id", "paid"]}
-    columns["history"] = ["id", "paid", "dbt_valid_to"]
-    catalog = {name: list(map(spell, each)) for name, each in columns.items()}
-    nodes = raw, passing, orders, unlisted, history
-    return load(*nodes, adapter=adapter, catalog=catalog, **options)
+from tests.lineage.ingestion import edge_set, emitted_edges, ingest, shop
 
 
 @pytest.mark.parametrize(
