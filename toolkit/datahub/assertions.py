@@ -6,7 +6,7 @@ import polars as pl
 
 from toolkit.datahub.changes import EVENT, Change, digest, is_ours
 from toolkit.datahub.client import Aspects, Json
-from toolkit.datahub.fields import by_name, field_urn
+from toolkit.datahub.documentation import by_name, field_urn
 from toolkit.datahub.planner import Planner, field
 
 _INFO = "assertionInfo"

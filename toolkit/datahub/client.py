@@ -1,6 +1,5 @@
 """The requests that we make of DataHub, in batches, through the SDK's session."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -151,7 +150,7 @@ class Client:
         if reply.status_code >= 400:
             raise self._refusal(reply)
         try:
-            return json.loads(reply.content)
+            return msgspec.json.decode(reply.content)
         except ValueError:
             raise self.not_the_service() from None
 

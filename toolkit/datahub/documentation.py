@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
+from datahub.emitter.mce_builder import make_schema_field_urn
 
 from toolkit.datahub.changes import (
     Change,
@@ -14,8 +15,8 @@ from toolkit.datahub.changes import (
     essence,
     is_our_entry,
 )
-from toolkit.datahub.client import Json, Stored
-from toolkit.datahub.fields import by_name, field_urn, plain, split_field_urn
+from toolkit.datahub.client import Aspects, Json, Stored
+from toolkit.datahub.lineage import column_of, plain_path
 from toolkit.datahub.planner import Planner, field, twins_of
 from toolkit.display import count
 from toolkit.urns import short_name
@@ -65,7 +66,7 @@ def plan_documentation(planner: Planner, reach: "Reach") -> None:
     for urn, (place, row) in wanted.items():
         backfill.fill(place, held.get(urn), row)
     copies = [
-        (*others[urn][1:], *split_field_urn(detail_of(entry)["origin"]), entry[_ASPECT], urn)
+        (*others[urn][1:], *_origin(entry), entry[_ASPECT], urn)
         for urn in held.keys() & others.keys()
         for entry in filter(_is_ours, entries(held[urn], _ASPECT))
     ]
@@ -96,7 +97,7 @@ class _Backfill:
             return _Place(dataset, dataset, None, *texts)
         for twin in [dataset] if self.fields[dataset] else twins_of(held):
             if found := self.fields.get(twin, {}).get(column):
-                name = plain(found["fieldPath"])
+                name = plain_path(found["fieldPath"])
                 edited = self.edits[twin].get(name, {}).get("description")
                 urn = field_urn(twin, found["fieldPath"])
                 return _Place(urn, twin, name, found.get("description"), edited)
@@ -105,7 +106,7 @@ class _Backfill:
     def miss(self, row: Json) -> None:
         dataset, column = row["dataset"], row["column"]
         if dataset not in self.datasets:
-            reason = self.planner.index.explain(dataset)
+            reason = self.planner.index.explain_path(dataset)
         else:
             names = {name.lower(): name for name in self.fields[dataset]}
             reason = "The dataset has no such column on the server."
@@ -167,7 +168,7 @@ class _Backfill:
             )
             if columns - {None}:
                 edits = [
-                    _undescribed(each) if plain(each["fieldPath"]) in columns else each
+                    _undescribed(each) if plain_path(each["fieldPath"]) in columns else each
                     for each in field(held, _EDITS, "editableSchemaFieldInfo")
                 ]
                 values[_EDITS] = held[_EDITS].value | {"editableSchemaFieldInfo": edits}
@@ -192,6 +193,23 @@ class _Backfill:
         newest = max([self.planner.millis, *times])
         text = row["description"]
         return {_ASPECT: text, "attribution": attribution(text, newest, detail)}
+
+
+def field_urn(dataset: str, path: str | None) -> str:
+    """The URN of a column or, with no path, of its table."""
+    return dataset if path is None else make_schema_field_urn(dataset, path)
+
+
+def by_name(held: Aspects, aspect: str = "schemaMetadata") -> dict[str, Json]:
+    """A schema's fields, or people's edits to them, by their paths and by their plain names."""
+    listed = "fields" if aspect == "schemaMetadata" else "editableSchemaFieldInfo"
+    paths = {each["fieldPath"]: each for each in field(held, aspect, listed) or ()}
+    return {plain_path(path): each for path, each in paths.items()} | paths
+
+
+def _origin(entry: Json) -> tuple[str, str | None]:
+    urn = detail_of(entry)["origin"]
+    return column_of(urn) or (urn, None)
 
 
 def _is_ours(entry: Json) -> bool:

@@ -36,7 +36,7 @@ def plan_domains(planner: Planner, choice: "DomainChoice") -> None:
         wanted |= _unanimous(planner, aspect, {c: d for c, d in members.items() if c in found})
     subjects = _Subjects(planner, "tag" if as_tags else "domain", choice.definitions)
     assign = subjects.tag if as_tags else subjects.assign
-    used = set()
+    used: set[str] = set()
     for urn, keys in wanted.items():
         if urn in found:
             change = assign(urn, found[urn], keys)

@@ -74,7 +74,9 @@ def handshake(client: Client) -> Json:
             "conditional writes that keep people's edits safe. Upgrade it to 1.0.1 or later."
         )
     # /config answers without a token, so it proves nothing about this one.
-    client.request(f"{ENTITIES}/scroll", {"entities": ["dataset"], "aspects": ["status"]}, count=1)
+    probe = {"entities": ["dataset"], "aspects": ["datasetKey"]}
+    if "entities" not in client.request(f"{ENTITIES}/scroll", probe, count=1):
+        raise client.not_the_service()
     return config
 
 

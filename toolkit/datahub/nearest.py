@@ -54,20 +54,21 @@ def _likeness(
 
 def _remedy(wanted: tuple[str, ...], found: tuple[str, ...]) -> str:
     (platform, name, env), (its_platform, its_name, its_env) = wanted, found
-    instance = "platform_instance" if platform == "dbt" else "target_platform_instance"
-    ours, theirs = f".{name.lower()}", f".{its_name.lower()}"
-    is_same_twin = (platform == "dbt") == (its_platform == "dbt")
-    if not is_same_twin or not (ours.endswith(theirs) or theirs.endswith(ours)):
+    ours, theirs = name.split("."), its_name.split(".")
+    # Past the table, the schema and the database, the rest of a name is its platform instance.
+    shared = min(len(ours), len(theirs), 3)
+    same_twin = (platform == "dbt") == (its_platform == "dbt")
+    if not same_twin or _backwards(name)[:shared] != _backwards(its_name)[:shared]:
         return "ingest this one, or give load_dbt the recipe= that did"
-    lowercase = its_name[-len(name) :].islower()
+    has_database, instance = len(theirs) > 2, ".".join(theirs[:-3]) or None
+    lowercase = ".".join(theirs[-3:]).islower()
+    prefix = "" if platform == "dbt" else "target_"
     options = {
         f"target_platform={its_platform!r}": its_platform != platform,
+        f"{prefix}platform_instance={instance!r}": ours[:-3] != theirs[:-3],
+        f"include_database_name={has_database}": has_database != (len(ours) > 2),
+        f"convert_urns_to_lowercase={lowercase}": ours[-shared:] != theirs[-shared:],
         f"env={its_env!r}": its_env != env,
-        f"convert_urns_to_lowercase={lowercase}": name[-len(its_name) :] != its_name[-len(name) :],
-        f"{instance}={its_name[: -len(ours)]!r}": len(theirs) > len(ours) and ours.count(".") > 2,
-        "include_database_name=True": len(theirs) > len(ours) and ours.count(".") <= 2,
-        f"{instance}=None": len(theirs) < len(ours) and ours.count(".") > 3,
-        "include_database_name=False": len(theirs) < len(ours) and theirs.count(".") <= 2,
     }
     needed = ", ".join(option for option, differs in options.items() if differs)
     return f"load_dbt(..., {needed}) would match it" if needed else "it has just been deleted"

@@ -139,14 +139,15 @@ def _consider(planner: Planner, result: object) -> None:
     from toolkit.datahub.documentation import plan_documentation
     from toolkit.datahub.domains import plan_domains
     from toolkit.domains import DomainChoice
+    from toolkit.freshness import Freshness, Survey
     from toolkit.propagation import Reach
 
     if isinstance(result, DomainChoice):
         plan_domains(planner, result)
     elif isinstance(result, Reach):
         plan_documentation(planner, result)
-    elif isinstance(checks := getattr(result, "checks", None), pl.DataFrame):
-        plan_assertions(planner, checks)
+    elif isinstance(result, Freshness | Survey):
+        plan_assertions(planner, result.checks)
     else:
         raise ToolkitError(
             f"Cannot plan a {type(result).__name__}. Pass what choose(), propagate, "

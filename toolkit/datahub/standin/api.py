@@ -78,6 +78,17 @@ class Request:
         urn, aspect = self.body["urn"], self.body.get("aspectName")
         return {"value": {"urn": urn, "rows": self.store.delete(urn, aspect, *self._period())}}
 
+    def search(self) -> Json:
+        """By name alone, which is how the SDK finds a domain."""
+        kind, [[criterion]] = self.body["entity"], [c["and"] for c in self.body["filter"]["or"]]
+        found = [
+            {"entity": urn}
+            for urn in self.store.urns()
+            if self.store.value(urn, f"{kind}Properties").get(criterion["field"])
+            in criterion["values"]
+        ]
+        return {"value": {"numEntities": len(found), "entities": found}}
+
     def batch_get(self) -> list[Json]:
         return self._entities((entity["urn"], entity.keys() - {"urn"}) for entity in self.body)
 
@@ -156,6 +167,7 @@ ROUTES: dict[str, Any] = {
     "POST /aspects/? ingestProposal(?:Batch)?": Request.ingest_proposals,
     "POST /aspects getTimeseriesAspectValues": Request.get_timeseries,
     "POST /entities ingest": Request.ingest_snapshot,
+    "POST /entities search": Request.search,
     "POST /entities delete": Request.delete,
     f"POST {ENTITIES}/scroll": Request.scroll,
     rf"POST {ENTITIES}/\w+/batchGet": Request.batch_get,

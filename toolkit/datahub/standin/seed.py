@@ -9,7 +9,7 @@ from pathlib import Path
 
 from datahub.emitter.serialization_helper import pre_json_transform
 from datahub.ingestion.api.common import PipelineContext
-from datahub.ingestion.source.dbt.dbt_core import DBTCoreSource
+from datahub.ingestion.source.dbt.dbt_core import DBTCoreConfig, DBTCoreSource
 
 from toolkit.datahub.client import Json
 from toolkit.datahub.standin.schema import Invalid
@@ -26,7 +26,7 @@ def seed(store: Store, project: Project) -> None:
             config = part.ingestion_config(Path(folder)) | {"write_semantics": "OVERRIDE"}
             try:
                 # A Pipeline would ask the internet for DataHub's latest version.
-                source = DBTCoreSource.create(config, PipelineContext(run_id="dbt"))
+                source = DBTCoreSource(DBTCoreConfig.model_validate(config), PipelineContext("dbt"))
                 for unit in progress(source.get_workunits(), f"Ingesting {part.name}"):
                     for proposal in _proposals(pre_json_transform(unit.metadata.to_obj())):
                         store.ingest(proposal)

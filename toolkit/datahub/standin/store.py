@@ -128,7 +128,7 @@ class Store:
 
     def ingest(self, proposal: Proposal) -> None:
         urn, aspect, value = proposal.urn, proposal.aspect, proposal.value
-        old = next(iter(self.history(urn, aspect)), {"value": {}, "systemMetadata": {}})
+        old: Json = next(iter(self.history(urn, aspect)), {"value": {}, "systemMetadata": {}})
         version = int(old["systemMetadata"].get("version", -1))
         if proposal.change == "PATCH":
             value = patched(aspect, self.value(urn, aspect), value)
@@ -189,7 +189,7 @@ class Store:
 def _synced_domains(new: Json, old: Json) -> Json:
     """The server keeps `domains` and `domainAssociations` in step, following whichever changed."""
     earlier = old.get("domainAssociations", [])
-    associations = new.get("domainAssociations", earlier)
+    associations: list[Json] = new.get("domainAssociations", earlier)
     if associations == earlier:
         kept = {association["domain"]: association for association in earlier}
         associations = [kept.get(urn, {"domain": urn}) for urn in new["domains"]]

@@ -1,0 +1,65 @@
+from datetime import date, timedelta
+
+import polars as pl
+import pytest
+from datahub.metadata import schema_classes as model
+
+import toolkit as tk
+from tests.datahub.catalogue import NOW
+
+DAYS = timedelta(days=3)
+
+
+def results(cat):
+    [urn] = cat.listed("assertion")
+    events = cat.graph.get_timeseries_values(urn, model.AssertionRunEventClass, {})
+    return [event.result.type for event in events]
+
+
+def test_a_check_is_a_custom_assertion_with_its_result(cat):
+    fresh = cat.freshness()
+    cat.publish(fresh)
+    info = cat.graph.get_aspect(*cat.listed("assertion"), model.AssertionInfoClass)
+    check, properties = info.customAssertion, info.customProperties
+    assert (info.type, check.entity, check.field) == ("CUSTOM", cat.urn("a"), cat.field("a", "at"))
+    limit = {f"{properties['error_after_period']}s": int(properties["error_after_count"])}
+    assert timedelta(**limit) == fresh.error_after
+    assert results(cat) == ["SUCCESS"]
+
+
+def test_each_run_adds_one_result_and_undo_removes_only_its_own(cat):
+    cat.publish(cat.freshness())
+    later = cat.publish(cat.freshness(late=DAYS))
+    assert results(cat) == ["FAILURE", "SUCCESS"]
+    assert not cat.hub.plan(cat.freshness(late=DAYS)).writes
+    assert later.undo().conflicts.is_empty()
+    assert results(cat) == ["SUCCESS"]
+
+
+def test_an_assertion_with_later_results_survives_the_undo_of_its_first_run(cat):
+    first = cat.publish(cat.freshness())
+    cat.publish(cat.freshness(late=DAYS))
+    assert first.undo().conflicts.height
+    assert "FAILURE" in results(cat)
+
+
+def test_a_check_that_a_person_deleted_is_not_revived(cat):
+    cat.publish(cat.freshness())
+    cat.graph.soft_delete_entity(*cat.listed("assertion"))
+    cat.publish(cat.freshness(late=DAYS))
+    assert cat.listed("assertion") == []
+
+
+def test_a_check_is_retired_with_its_column_but_not_when_the_table_is_emptied(cat):
+    cat.publish(cat.freshness())
+    emptied = pl.DataFrame({"at": [date.min]}).clear()
+    assert not cat.hub.plan(tk.detect_freshness(emptied, now=NOW, urn=cat.urn("a"))).writes
+    cat.publish(tk.detect_freshness(pl.DataFrame({"id": [1]}), now=NOW, urn=cat.urn("a")))
+    assert cat.listed("assertion") == []
+    cat.publish(cat.freshness())
+    assert results(cat) == ["SUCCESS"]
+
+
+def test_a_table_that_the_server_lacks_gets_no_assertion(cat):
+    with pytest.raises(tk.ToolkitError, match="The nearest is"):
+        cat.hub.plan(cat.freshness("absent"))

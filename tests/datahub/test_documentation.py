@@ -1,0 +1,149 @@
+import json
+import time
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+from datahub.metadata import schema_classes as model
+
+import toolkit as tk
+from tests.datahub.catalogue import COLUMN, actions, schema
+
+
+def foreign(text, **detail):
+    by = model.MetadataAttributionClass(1, "urn:li:corpuser:x", "urn:li:dataHubAction:x", detail)
+    return model.DocumentationAssociationClass(text, by)
+
+
+def test_a_copy_has_what_the_ui_needs_for_its_badge(cat):
+    cat.publish(cat.reach("Net."))
+    [entry] = cat.entries("c")
+    shown = {key: entry.attribution.sourceDetail[key] for key in ("propagated", "origin", "via")}
+    assert shown == {"propagated": "true", "origin": cat.field("a"), "via": cat.field("b")}
+    assert (entry.documentation, cat.texts("a")) == ("Net.", [])
+
+
+def test_the_real_stock_action_does_not_pass_our_copies_on(cat):
+    from datahub_actions.event.event_envelope import EventEnvelope
+    from datahub_actions.event.event_registry import MetadataChangeLogEvent
+    from datahub_actions.plugin.action.propagation.docs.propagation_action import (
+        DocPropagationAction,
+    )
+
+    context = SimpleNamespace(pipeline_name="stock", graph=SimpleNamespace(graph=cat.graph))
+    action = DocPropagationAction.create({}, context)
+
+    def directive(entries):
+        value = json.dumps(model.DocumentationClass(entries).to_obj()).encode()
+        log = model.MetadataChangeLogClass(
+            "schemaField",
+            "UPSERT",
+            entityUrn=cat.field("b"),
+            aspectName="documentation",
+            aspect=model.GenericAspectClass(value, "application/json"),
+        )
+        event = MetadataChangeLogEvent.from_class(log)
+        return action.should_propagate(EventEnvelope("MetadataChangeLogEvent_v1", event, {}))
+
+    ahead_of_our_clock = foreign("Theirs.", propagated="true")
+    ahead_of_our_clock.attribution.time = int(time.time() * 1000) + 60_000
+    cat.put(cat.field("b"), model.DocumentationClass([ahead_of_our_clock]))
+    cat.publish(cat.reach("Net."))
+    entries = cat.entries("b")
+    assert directive(entries) is None
+    del entries[-1].attribution.sourceDetail["propagation_started_at"]
+    assert directive(entries).doc_string == "Net."
+
+
+def test_only_the_inherited_copy_follows_its_origin(cat):
+    cat.describe("b", "Its own.")
+    cat.publish(cat.reach("Old."))
+    assert actions(cat.hub.plan(cat.reach("New.")), "documentation") == ["skip", "update"]
+    cat.publish(cat.reach("New."))
+    assert (cat.texts("b"), cat.texts("c")) == ([], ["New."])
+
+
+def test_a_removed_origin_retracts_our_copies_and_no_one_elses(cat):
+    cat.put(cat.field("b"), model.DocumentationClass([foreign("Theirs.", propagated="true")]))
+    cat.publish(cat.reach("Net."))
+    assert not cat.hub.plan(cat.reach(None, "bc")).writes, "the origin is outside this lineage"
+    receipt = cat.publish(cat.reach(None))
+    assert (cat.texts("b"), cat.texts("c")) == (["Theirs."], [])
+    receipt.undo()
+    assert (cat.texts("b"), cat.texts("c")) == (["Theirs.", "Net."], ["Net."])
+
+
+def test_a_copy_that_a_person_rewrote_is_theirs(cat):
+    receipt = cat.publish(cat.reach("Net."))
+    [entry] = cat.entries("b")
+    entry.documentation = "Better."
+    cat.put(cat.field("b"), model.DocumentationClass([entry]))
+    assert receipt.undo().conflicts["urn"].to_list() == [cat.field("b")]
+    cat.publish(cat.reach("New."))
+    cat.publish(cat.reach(None))
+    assert cat.texts("b") == ["Better."]
+
+
+def test_undo_takes_our_entry_from_a_list_that_has_grown(cat):
+    receipt = cat.publish(cat.reach("Net."))
+    cat.put(cat.field("b"), model.DocumentationClass([*cat.entries("b"), foreign("Later.")]))
+    receipt.undo()
+    assert cat.texts("b") == ["Later."]
+
+
+def test_overwrite_replaces_peoples_descriptions_reversibly(cat):
+    cat.describe("b", "Typed.")
+    cat.put(cat.field("c"), model.DocumentationClass([foreign("Written.", ui="true")]))
+    assert not cat.hub.plan(cat.reach("Net.")).writes
+
+    def typed():
+        edits = cat.graph.get_aspect(cat.urn("b"), model.EditableSchemaMetadataClass)
+        return edits.editableSchemaFieldInfo[0].description
+
+    receipt = cat.publish(cat.reach("Net."), overwrite=True)
+    assert (typed(), cat.texts("b"), cat.texts("c")) == (None, ["Net."], ["Net."])
+    receipt.undo()
+    assert (typed(), cat.texts("b"), cat.texts("c")) == ("Typed.", [], ["Written."])
+
+
+def test_a_write_to_a_twin_with_no_schema_goes_to_the_twin_that_has_the_column(cat):
+    def twin(table):
+        return cat.urn(table, "hive")
+
+    for table in "ab":
+        lineage = model.UpstreamLineageClass([model.UpstreamClass(cat.urn(table), "COPY")])
+        cat.put(twin(table), lineage)
+    cat.publish(cat.reach("Net.", "ab", urn=twin))
+    assert cat.listed("schemaField") == [cat.field("b")]
+    cat.publish(cat.reach(None, "ab", urn=twin))
+    assert cat.texts("b") == []
+
+
+def test_v2_paths_are_written_as_the_server_spells_them(cat):
+    path = "[version=2.0].[type=struct].home.[type=string].city"
+    for table in "ab":
+        cat.put(cat.urn(table), schema(path))
+    cat.publish(cat.reach("Town.", "ab", "home.city"))
+    assert cat.entries("b", path)[0].attribution.sourceDetail["origin"] == cat.field("a", path)
+    cat.publish(cat.reach(None, "ab", "home.city"))
+    assert cat.texts("b", path) == []
+
+
+def test_a_missing_column_is_skipped_with_the_nearest(cat):
+    with pytest.raises(tk.ToolkitError, match="convert_column_urns_to_lowercase=True") as error:
+        cat.hub.plan(cat.reach("When.", column="AT"))
+    assert cat.field("b", "at") in str(error.value)
+
+
+def test_an_aggregate_is_not_published_and_a_table_description_is(cat):
+    a, b, c = map(cat.urn, "abc")
+    texts = ["Net.", None, None]
+    columns = pl.DataFrame({"dataset": [a, b, c], "column": COLUMN, "description": texts})
+    ends = {"upstream_dataset": a, "upstream_column": COLUMN, "dataset": [b, c], "column": COLUMN}
+    edges = pl.DataFrame(ends | {"kind": ["copy", "aggregate"]})
+    datasets = pl.DataFrame({"dataset": [a], "description": ["Sales."]})
+    lineage = tk.Lineage(columns, edges, datasets=datasets)
+    cat.publish(tk.propagate(lineage, datasets_enabled=True))
+    assert (cat.texts("b"), cat.texts("c")) == (["Net."], [])
+    [entry] = cat.graph.get_aspect(b, model.DocumentationClass).documentations
+    assert (entry.documentation, entry.attribution.sourceDetail["origin"]) == ("Sales.", a)
