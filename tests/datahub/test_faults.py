@@ -98,6 +98,7 @@ def test_a_run_that_is_refused_midway_can_be_finished_or_undone(cat, results, st
     assert_published_once(cat, results) if then == "finish" else assert_nothing_published(cat)
 
 
+@pytest.mark.full
 def test_the_process_is_killed_mid_apply(cat, results):
     def kill(request):
         if request.number == 3:

@@ -125,7 +125,9 @@ def test_the_sandbox_takes_snapshots_and_keyed_patches_and_keeps_versions(cat):
     snapshot = model.DatasetSnapshotClass(urn, [model.GlobalTagsClass(tags[:1])])
     cat.graph.emit(model.MetadataChangeEventClass(snapshot))
     patch = DatasetPatchBuilder(urn).add_tag(tags[1]).remove_tag(tags[0].tag)
-    patch.add_domain(model.DomainAssociationClass("urn:li:domain:sales")).for_field("id").add_tag(tags[0])
+    patch.add_domain(model.DomainAssociationClass("urn:li:domain:sales")).for_field("id").add_tag(
+        tags[0]
+    )
     cat.graph.emit_mcps(patch.build())
     assert cat.tags("new") == ["y"]
     assert cat.graph.get_domain(urn).domains == ["urn:li:domain:sales"]

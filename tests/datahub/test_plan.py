@@ -61,6 +61,16 @@ def test_undo_spares_a_domain_that_someone_now_uses_or_has_edited(cat):
     assert undone.conflicts.height == 4 and "4 changes, spared" in repr(undone)
 
 
+def test_a_persons_edit_that_was_overwritten_and_restored_still_spares_the_domain(cat):
+    first = cat.publish(cat.choice(a="sales"))
+    edited = cat.properties("urn:li:domain:sales")
+    edited.name = "Mine"
+    cat.put("urn:li:domain:sales", edited)
+    cat.publish(cat.choice(a="sales"), overwrite=True).undo()
+    first.undo()
+    assert cat.properties("urn:li:domain:sales").name == "Mine"
+
+
 def test_an_earlier_receipt_is_never_replaced(cat):
     cat.hub.plan(cat.choice(a="sales")).apply("receipt.json")
     cat.hub.plan(cat.choice(a="sales")).apply("receipt.json")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 
 import requests
 from datahub.cli import config_utils
@@ -11,6 +12,7 @@ from requests.adapters import HTTPAdapter, Retry
 
 from toolkit.datahub.client import ENTITIES, Client, Json
 from toolkit.errors import ToolkitError
+from toolkit.files import convert, read_yaml
 
 
 def server_url(given: object) -> str:
@@ -30,10 +32,12 @@ def token_for(url: str) -> str | None:
         (os.getenv("TOOLKIT_DATAHUB_URL") or url, os.getenv("TOOLKIT_DATAHUB_TOKEN")),
         (config_utils.get_url_from_env(), os.getenv("DATAHUB_GMS_TOKEN")),
     ]
-    skipped = os.getenv("DATAHUB_SKIP_CONFIG", "").lower() == "true"
-    if not skipped and os.path.isfile(config_utils.DATAHUB_CONFIG_PATH):  # noqa: PTH113
-        saved = (config_utils.get_raw_client_config() or {}).get("gms") or {}
-        logins.append((saved.get("server"), saved.get("token")))
+    if os.getenv("DATAHUB_SKIP_CONFIG", "").lower() != "true":
+        # The SDK's reader prints the faulty line of a broken file, which may hold the token.
+        with suppress(ToolkitError):
+            content = read_yaml(config_utils.DATAHUB_CONFIG_PATH, "DataHub login")
+            saved = convert(content, dict[str, Json], "The DataHub login").get("gms", {})
+            logins.append((saved.get("server"), saved.get("token")))
     for server, token in logins:
         if token and str(server).strip().rstrip("/").lower() == url.lower():
             return token

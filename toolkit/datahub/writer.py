@@ -67,10 +67,8 @@ class Writer:
         self._commit(edits, lambda change, held: self._backward(change, held, gone), "Undoing")
         found = self.client.read(made, [])
         for urn in progress(reversed(made), "Deleting", len(made)):
-            runs = [
-                held.run_id for name, held in found.get(urn, {}).items() if name not in _DERIVED
-            ]
-            if runs and all(map(self._is_this_run, runs)) and not self._is_used(urn):
+            aspects = [held for name, held in found.get(urn, {}).items() if name not in _DERIVED]
+            if aspects and all(map(self._is_this_runs, aspects)) and not self._is_used(urn):
                 self.client.delete_entity(urn)
         held = self._read(changes)
         return [RESTORED if _is_undone(c, held.get(_key(c))) else SPARED for c in changes]
@@ -113,7 +111,7 @@ class Writer:
         latest = self._read(changes)
         for change in changes:
             held, moment = latest.get(_key(change)), _millis(change.value)
-            if held and _millis(held.value) == moment and not self._is_this_run(held.run_id):
+            if held and _millis(held.value) == moment and not self._is_this_runs(held):
                 continue
             if change.held and _millis(change.held.value) == moment:
                 run_id = change.held.run_id or UNDONE
@@ -164,8 +162,9 @@ class Writer:
         taken = {place_of(held.value): urn for urn, found in listed for held in found.values()}
         return {_key(c) for c in new if taken.get(place_of(c.value or {}), c.urn) != c.urn}
 
-    def _is_this_run(self, run_id: str | None) -> bool:
-        return (run_id or "").endswith((self.plan_id, UNDONE))
+    def _is_this_runs(self, held: Stored) -> bool:
+        """Whether this run wrote it, or it is the empty list that a later run's undo has left."""
+        return str(held.run_id).endswith(self.plan_id) or holds(held, {})
 
     def _is_used(self, urn: str) -> bool:
         relationships = _USES.get(entity_type(urn))
