@@ -25,13 +25,22 @@ def simulated(lineage, **options):
     ]
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(lineages(), limits)
 def test_same_writes_and_attribution_as_the_real_action(lineage, options):
     expected = Stock(lineage, **options).run_in_name_order()
     assert sorted(simulated(lineage, **options)) == sorted(expected)
 
 
+@pytest.mark.full
+@settings(max_examples=500)
+@given(lineages(), limits)
+def test_the_same_on_many_more_graphs(lineage, options):
+    expected = Stock(lineage, **options).run_in_name_order()
+    assert sorted(simulated(lineage, **options)) == sorted(expected)
+
+
+@settings(max_examples=20)
 @given(lineages())
 def test_same_writes_in_whatever_order_the_action_takes_when_there_are_no_siblings(lineage):
     lineage = tk.Lineage(lineage.columns, lineage.edges)

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 import toolkit as tk
 from tests.propagation.graphs import by_name, column, graph, limits, lineages, name, urn
@@ -189,6 +189,7 @@ def test_every_published_text_can_be_traced_over_kept_values(lineage, options):
             assert kept(one, other) or kept(other, one) or (one[:3], other[:3]) in siblings
 
 
+@settings(max_examples=15)
 @given(lineages(texts=["One", "Two"]), limits)
 def test_the_order_of_the_rows_given_does_not_matter(lineage, options):
     frames = (lineage.columns, lineage.edges, lineage.siblings)

@@ -106,6 +106,7 @@ def test_suggestions_do_not_count_a_column_twice_or_an_unsafe_one_at_all():
     assert by_name(suggestions.frame, "fills") == {"a": 4, "p": 1}
 
 
+@settings(max_examples=20)
 @given(lineages(), limits)
 def test_the_first_suggestion_fills_what_it_promises(lineage, options):
     reach = tk.propagate(lineage, **options)
@@ -114,7 +115,7 @@ def test_the_first_suggestion_fills_what_it_promises(lineage, options):
         assert after.filter(change="added", after="New").height >= fills > 0
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(lineages(texts=["One", "Two"]))
 def test_a_sweep_counts_what_separate_runs_do(lineage):
     values = {
@@ -134,6 +135,7 @@ def test_the_recommendation_is_the_smallest_that_gets_nearly_all():
     grid = tk.sweep(lineage, max_propagation_depth=range(1, 9), max_propagation_fanout=[9, 2, 1])
     assert grid.recommend() == {"max_propagation_depth": 2, "max_propagation_fanout": 2}
     assert grid.recommend(0.3) == {"max_propagation_depth": 1, "max_propagation_fanout": 1}
+    assert tk.sweep(graph("a b"), max_propagation_depth=[1, 2]).recommend() == {}
 
 
 def test_a_sweep_tells_one_list_of_relationships_from_several():

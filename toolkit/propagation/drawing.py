@@ -1,6 +1,5 @@
 """The lineage around one column, with a box for each pair of twins."""
 
-from collections import defaultdict
 from textwrap import wrap
 from typing import Any
 
@@ -11,11 +10,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
 from toolkit.display.theme import GREY, INK, RED, canvas, clip
-from toolkit.propagation.engine import doubts
 from toolkit.propagation.network import Array
 from toolkit.propagation.outcomes import INTEREST, REASONS
 from toolkit.propagation.plot import COLOURS
 from toolkit.propagation.reach import Reach
+from toolkit.propagation.safety import doubts
 from toolkit.urns import short_name
 
 MAX_LAYERS, MAX_ROWS = 5, 6
@@ -40,22 +39,12 @@ def draw_lineage(reach: Reach, node: int, finding: str, ax: Axes | None) -> Axes
         for (start, end), doubtful in edges.items():
             (x0, y0), (x1, y1) = place[start], place[end]
             ends = (x0 + BOX_WIDTH / 2, x1 - BOX_WIDTH / 2 - 0.015)
-            style, colour = ("--", RED) if doubtful else ("-", GREY)
-            ax.plot(
-                ends, (y0, y1), style, c=colour, lw=1.1, marker=">", ms=4, markevery=[1], zorder=0
-            )
+            line: dict[str, Any] = {"ls": "--", "c": RED} if doubtful else {"c": GREY}
+            ax.plot(ends, (y0, y1), marker=">", ms=4, markevery=[1], zorder=0, **line)
         for member, (x, y) in place.items():
             _box(ax, reach, member, x, y, chosen=member == node)
         for x, number in hidden.items():
-            if number:
-                ax.text(
-                    x,
-                    len(layers[x]) / 2 + 0.1,
-                    f"and {number:,} more",
-                    ha="center",
-                    va="center",
-                    size=8,
-                )
+            ax.text(x, MAX_ROWS / 2 + 0.15, f"and {number:,} more", ha="center", size=8)
         middle = (min(layers) + max(layers)) / 2
         ax.set_xlim(middle - MAX_LAYERS / 2, middle + MAX_LAYERS / 2)
         ax.set_ylim(rows / 2 + 0.3, -rows / 2)
@@ -71,7 +60,7 @@ def _layers(
 ) -> tuple[dict[int, list[int]], dict[int, int]]:
     """The columns to draw at each step up (below 0) and down, and how many more there are."""
     interest = INTEREST[reach.outcomes]
-    layers, hidden, seen = {0: [node]}, defaultdict(int), {node}
+    layers, hidden, seen = {0: [node]}, {}, {node}
     for distance in range(1, MAX_LAYERS):
         for sign, near, far in ((-1, target, source), (1, source, target)):
             found = dict.fromkeys(
@@ -83,7 +72,8 @@ def _layers(
             if found and len(layers) < MAX_LAYERS:
                 kept = set(sorted(found, key=interest.__getitem__)[:MAX_ROWS])
                 layers[sign * distance] = [relative for relative in found if relative in kept]
-                hidden[sign * distance] = len(found) - len(kept)
+                if len(found) > MAX_ROWS:
+                    hidden[sign * distance] = len(found) - MAX_ROWS
                 seen.update(found)
     return layers, hidden
 

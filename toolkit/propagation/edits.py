@@ -9,9 +9,10 @@ import polars as pl
 from toolkit.display import Result, count
 from toolkit.errors import ToolkitError
 from toolkit.lineage.graph import COLUMN
-from toolkit.propagation import engine
-from toolkit.propagation.engine import BACKFILLED, FARTHER, Trail
+from toolkit.propagation import engine, safety
+from toolkit.propagation.engine import Trail
 from toolkit.propagation.reach import Reach
+from toolkit.propagation.safety import BACKFILLED, FARTHER
 from toolkit.urns import short_name
 
 if TYPE_CHECKING:
@@ -84,11 +85,11 @@ class Suggestions(Result):
             raise ToolkitError(f"Cannot suggest {wanted!r} columns. Ask for a whole number from 1.")
         network = reach.network
         # A column that is filled, or has two texts on offer, gains nothing from one more.
-        wanting = (reach.outcomes > FARTHER) & (reach.outcomes != engine.DOCUMENTED)
+        wanting = (reach.outcomes > FARTHER) & (reach.outcomes != safety.DOCUMENTED)
         candidates = np.flatnonzero(wanting & network.counted & reach.covered)
         trail = engine.walk(network, Trail.start(candidates), reach.options)
         home = network.home[trail.node]
-        useful = engine.objections(network, trail, reach.options) == BACKFILLED
+        useful = safety.objections(network, trail, reach.options) == BACKFILLED
         pairs = pl.DataFrame({"origin": trail.origin, "home": home})
         pairs = pairs.filter(useful & wanting[home] & (home != trail.origin)).unique()
         origin, home = pairs["origin"].to_numpy(), pairs["home"].to_numpy()

@@ -1,47 +1,16 @@
-"""The walk that DataHub's action makes, for all origins at once, and what of it we publish."""
+"""The walk that DataHub's action makes, for all origins at once."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from toolkit.errors import ToolkitError
-from toolkit.propagation.network import (
-    CLIMBED,
-    DOWN,
-    NO_TEXT,
-    OVERTAKEN,
-    PARTIAL,
-    SIBLING,
-    SIDEWAYS,
-    TRANSFORMED,
-    UNKNOWN,
-    UP,
-    Array,
-    Network,
-)
-from toolkit.propagation.options import RELATIONSHIPS, Options
+from toolkit.propagation.network import DOWN, NO_TEXT, SIBLING, UP, Array, Flag, Network
+from toolkit.propagation.options import LIMITS, RELATIONSHIPS, Options
 
 NO_LIMIT = 2**62
 MAX_HOPS = 30_000_000
-UNLIMITED = Options(
-    max_propagation_depth=NO_LIMIT,
-    max_propagation_fanout=NO_LIMIT,
-    max_propagation_time_millis=NO_LIMIT,
-)
-# What becomes of a text that has reached a column, from the best outcome to the worst.
-VERDICTS = (
-    "backfilled",
-    "equally near origins disagree",
-    "another origin is nearer",
-    "not in DataHub's schema",
-    "passes another description",
-    "goes up, then down",
-    "edge of unknown kind",
-    "partly unknown lineage",
-    "expression or aggregate",
-    "has its own description",
-)
-BACKFILLED, DISPUTED, FARTHER, NO_FIELD, *_, DOCUMENTED = range(len(VERDICTS))
+UNLIMITED: dict[str, Any] = dict.fromkeys(LIMITS, NO_LIMIT)
 
 
 class Trail(NamedTuple):
@@ -80,7 +49,7 @@ def spread(network: Network, nodes: Array, moves: Array | int = DOWN) -> Array:
     start = Trail.start(nodes)
     # As one origin, they visit each node once between them.
     start = start._replace(origin=0 * start.origin, move=np.broadcast_to(moves, len(nodes)))
-    return walk(network, start, UNLIMITED).node
+    return walk(network, start, Options(**UNLIMITED)).node
 
 
 def walk(network: Network, level: Trail, options: Options) -> Trail:
@@ -173,9 +142,9 @@ def _arrive(network: Network, sender: Trail, hop: Array) -> Trail:
     flags = (
         sender.flags
         | network.hop_flags[hop]
-        | CLIMBED * (crosses & (move == UP))
-        | SIDEWAYS * (crosses & (move == DOWN) & (sender.flags & CLIMBED > 0))
-        | OVERTAKEN * ((passed != NO_TEXT) & (passed != network.text[sender.origin]))
+        | Flag.CLIMBED * (crosses & (move == UP))
+        | Flag.SIDEWAYS * (crosses & (move == DOWN) & (sender.flags & Flag.CLIMBED > 0))
+        | Flag.OVERTAKEN * ((passed != NO_TEXT) & (passed != network.text[sender.origin]))
     )
     return sender._replace(
         node=node,
@@ -197,53 +166,3 @@ def _place(groups: Array) -> Array:
     index = np.arange(len(groups))
     starts = np.diff(groups, prepend=-1) != 0
     return np.asarray(index - np.maximum.accumulate(index * starts))
-
-
-def doubts(options: Options) -> int:
-    """The flags of a path along which the value may change."""
-    return TRANSFORMED | PARTIAL | (0 if options.trust_unknown else UNKNOWN)
-
-
-def objections(network: Network, trail: Trail, options: Options) -> Array:
-    """The verdict on each row taken alone: BACKFILLED where nothing speaks against it."""
-    flags = trail.flags & (doubts(options) | SIDEWAYS | OVERTAKEN)
-    worst_first = [
-        network.shown[trail.node] != NO_TEXT,
-        *(flags & flag > 0 for flag in (TRANSFORMED, PARTIAL, UNKNOWN, SIDEWAYS, OVERTAKEN)),
-        ~network["in_schema"][network.home[trail.node]],
-    ]
-    return np.select(worst_first, list(range(DOCUMENTED, FARTHER, -1)), BACKFILLED)
-
-
-def nearest(network: Network, trail: Trail) -> tuple[Array, Array]:
-    """For each row: whether no origin is nearer to its column, and whether the nearest differ.
-
-    At equal distance, text from where the values come from beats text that has climbed.
-    """
-    home, text = network.home[trail.node], network.text[trail.origin]
-    remoteness = 2 * trail.distance + (trail.flags & CLIMBED > 0)
-    near = remoteness == least(home, remoteness, network)[home]
-    differs = near & (text != least(home[near], text[near], network)[home])
-    disputed = np.zeros(len(network.home), bool)
-    disputed[home[differs]] = True
-    return near, disputed[home]
-
-
-def judge(network: Network, trail: Trail, options: Options) -> tuple[Array, Array]:
-    """The verdict on each row, and the rows to publish: one for each column, in name order."""
-    verdict = objections(network, trail, options)
-    rows = np.flatnonzero(verdict == BACKFILLED)
-    near, disputed = nearest(network, trail.take(rows))
-    verdict[rows] = np.select([~near, disputed], [FARTHER, DISPUTED], BACKFILLED)
-    rows = rows[near & ~disputed]
-    home = network.home[trail.node[rows]]
-    # The write to the twin that we publish to carries the attribution that the action would give.
-    order = np.argsort(home != trail.node[rows], kind="stable")
-    return verdict, rows[order[np.unique(home[order], return_index=True)[1]]]
-
-
-def least(nodes: Array, values: Array, network: Network) -> Array:
-    """The smallest of the values given for each node of the network; NO_LIMIT where none is."""
-    smallest = np.full(len(network.home), NO_LIMIT)
-    np.minimum.at(smallest, nodes, values.astype(np.int64))
-    return smallest

@@ -82,11 +82,9 @@ class Explanation(Result):
         lines = [f"{self.headline()}."]
         for best in self.frame.head(self.status != "described").iter_rows(named=True):
             lines.append(f"Text: {' '.join(best['description'].split())}")
-            path = (
-                best["path"]
-                if best["depth"] < 12
-                else [*best["path"][:6], "...", *best["path"][-5:]]
-            )
+            path = best["path"]
+            if len(path) > 12:
+                path[6:-5] = ["..."]
             timing = f"depth {best['depth']:,}, after {best['millis']:,.0f} ms"
             lines.append(f"Path: {' > '.join(path)} ({timing})")
         if others := self.frame["description"].n_unique() - (len(lines) > 1):

@@ -1,5 +1,7 @@
 """Controls for the limits, and a column picker."""
 
+from collections.abc import Iterable
+
 import ipywidgets
 import polars as pl
 
@@ -10,6 +12,11 @@ from toolkit.propagation.reach import Reach
 from toolkit.urns import name_of
 
 MAX_OFFERED = 20_000
+_SLIDERS = {
+    "max_propagation_depth": ("Depth", range(1, 21)),
+    "max_propagation_fanout": ("Fan-out", (1, 2, 3, 5, 10, 30, 100, 1000)),
+    "max_propagation_time_millis": ("Time (ms)", (0, 250, 500, 1000, 60_000, 3_600_000)),
+}
 
 
 def explore(reach: Reach) -> Explorer:
@@ -29,30 +36,23 @@ def explore(reach: Reach) -> Explorer:
             return View(f"{code}.plot()", current.plot())
         if (picked := columns.filter(labels == column)).is_empty():
             raise ToolkitError(f"No column is named {column!r}. {suggest(column, labels[:2000])}")
-        return View(
-            f"{code}.explain{picked.row(0)!r}.plot()", current.explain(*picked.row(0)).plot()
-        )
+        names = picked.row(0)
+        return View(f"{code}.explain{names!r}.plot()", current.explain(*names).plot())
 
-    def slider(name: str, label: str, *steps: int) -> dict[str, ipywidgets.SelectionSlider]:
+    def slider(name: str, label: str, steps: Iterable[int]) -> ipywidgets.SelectionSlider:
         value = getattr(start, name)
-        control = ipywidgets.SelectionSlider(
+        return ipywidgets.SelectionSlider(
             options=sorted({value, *steps}), value=value, description=label, continuous_update=False
         )
-        return {name: control}
+
+    def checkbox(name: str) -> ipywidgets.Checkbox:
+        ticked = name in start.column_propagation_relationships
+        return ipywidgets.Checkbox(ticked, description=name, layout={"width": "auto"})
 
     return Explorer(
         view,
-        **slider("max_propagation_depth", "Depth", *range(1, 21)),
-        **slider("max_propagation_fanout", "Fan-out", 1, 2, 3, 5, 10, 30, 100, 1000),
-        **slider("max_propagation_time_millis", "Time (ms)", 0, 250, 500, 1000, 60_000, 3_600_000),
-        **{
-            name: ipywidgets.Checkbox(
-                name in start.column_propagation_relationships,
-                description=name,
-                layout={"width": "auto"},
-            )
-            for name in RELATIONSHIPS
-        },
+        **{name: slider(name, *scale) for name, scale in _SLIDERS.items()},
+        **{name: checkbox(name) for name in RELATIONSHIPS},
         column=ipywidgets.Combobox(
             options=labels.head(MAX_OFFERED).to_list(),
             description="Column",

@@ -14,9 +14,9 @@ from toolkit.display import Result, count
 from toolkit.errors import ToolkitError
 from toolkit.files import StrPath
 from toolkit.lineage import Lineage
-from toolkit.propagation.engine import NO_LIMIT, narrowed
+from toolkit.propagation.engine import UNLIMITED, narrowed
 from toolkit.propagation.network import DOWN, Network
-from toolkit.propagation.options import Options, read_options
+from toolkit.propagation.options import LIMITS, Options, read_options
 from toolkit.propagation.outcomes import coverage
 from toolkit.propagation.reach import Reach
 
@@ -24,8 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_SETTINGS = 10_000
-DEPTH, FANOUT = "max_propagation_depth", "max_propagation_fanout"
-TIME = "max_propagation_time_millis"
+DEPTH, FANOUT, TIME = LIMITS
 
 
 def sweep(lineage: Lineage, config: StrPath | None = None, **options: Any) -> "Sweep":
@@ -47,8 +46,8 @@ def sweep(lineage: Lineage, config: StrPath | None = None, **options: Any) -> "S
     # Settings that differ only in their limits share one walk.
     alike = defaultdict(list)
     for row, setting in enumerate(settings):
-        alike[replace(setting, **dict.fromkeys((DEPTH, FANOUT, TIME), NO_LIMIT))].append(row)
-    names = dict.fromkeys([DEPTH, FANOUT, TIME, *values])
+        alike[replace(setting, **UNLIMITED)].append(row)
+    names = dict.fromkeys([*LIMITS, *values])
     chosen = pl.DataFrame({name: [getattr(each, name) for each in settings] for name in names})
     counts = pl.concat(
         part
@@ -96,8 +95,13 @@ class Sweep(Result):
     settings: tuple[Options, ...]
 
     def recommend(self, share: float = 0.95) -> dict[str, Any]:
-        """The smallest limits that get `share` of the best safe reach, to pass to `propagate`."""
+        """The smallest limits that get `share` of the best safe reach, to pass to `propagate`.
+
+        Where no setting fills a column there is no evidence, and so no option is returned.
+        """
         setting = self.settings[self._smallest(share)]
+        if not self.frame["safe"].sum():
+            return {}
         return {name: getattr(setting, name) for name in (DEPTH, FANOUT)} | setting.changed()
 
     def _smallest(self, share: float = 0.95) -> int:

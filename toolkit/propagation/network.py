@@ -15,10 +15,17 @@ from toolkit.urns import name_of, short_name
 Array: TypeAlias = NDArray[Any]
 
 DOWN, UP, SIBLING = range(3)
-# Bits that a text picks up on its way. The first three come from the edges that it crosses.
-TRANSFORMED, PARTIAL, UNKNOWN, SIDEWAYS, OVERTAKEN, CLIMBED = (1 << bit for bit in range(6))
 NO_TEXT = -1
 _EDGE = pl.Schema({"source": pl.Int32, "target": pl.Int32, "flags": pl.Int8})
+
+
+class Flag:
+    """Bits that a text picks up on its way. Plain integers, which numpy keeps in a byte."""
+
+    # From the edges that it crosses.
+    TRANSFORMED, PARTIAL, UNKNOWN = 1, 2, 4
+    # It has gone upstream; has gone down after that; has left a column that says otherwise.
+    CLIMBED, SIDEWAYS, OVERTAKEN = 8, 16, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +152,7 @@ def _numbered(lineage: Lineage) -> tuple[pl.DataFrame, Array, pl.DataFrame, pl.D
     def key(dataset: pl.Series, column: pl.Series) -> Array:
         """Sorts by dataset and column, with a dataset's own node after its columns."""
         name = column.cast(columns).to_physical().cast(pl.Int64).fill_null(len(names))
-        return number(dataset) * width + name.to_numpy()
+        return np.asarray(number(dataset) * width + name.to_numpy())
 
     unlisted = lineage.gaps.filter(pl.col("column").fill_null("*") == "*")["dataset"]
     whole = ~pl.col("dataset").is_in(unlisted.implode())
@@ -157,8 +164,9 @@ def _numbered(lineage: Lineage) -> tuple[pl.DataFrame, Array, pl.DataFrame, pl.D
 
     source, target = (np.searchsorted(keys, key(*lineage.edges[end])) for end in (UPSTREAM, COLUMN))
     kind = lineage.edges["kind"]
-    flags = np.select([kind.is_in(SAFE_KINDS), kind == "unknown"], [0, UNKNOWN], TRANSFORMED)
-    flags |= PARTIAL * ~resolved[target]
+    flags = np.where(kind == "unknown", Flag.UNKNOWN, Flag.TRANSFORMED)
+    flags[kind.is_in(SAFE_KINDS).to_numpy()] = 0
+    flags |= Flag.PARTIAL * ~resolved[target]
     edges = pl.DataFrame([source, target, flags], _EDGE, orient="col")
 
     # The action looks only in the schema of a dataset's only sibling. It looks for the name as
@@ -197,7 +205,7 @@ def _table_copies(edges: pl.DataFrame, owner: Array, resolved: Array) -> pl.Data
     single = np.bincount(target)[target] == 1
     return (
         edges.with_columns(copied="source", source=own_node[source], target=own_node[target])
-        .filter(single & (flags & (TRANSFORMED | PARTIAL) == 0))
+        .filter(single & (flags & (Flag.TRANSFORMED | Flag.PARTIAL) == 0))
         .group_by("source", "target")
         .agg(pl.col("flags").max(), pl.col("copied").n_unique())
         .filter(

@@ -12,6 +12,7 @@ from toolkit.files import StrPath, convert, read_yaml, resolve_variables, to_yam
 
 # In the order in which the action tries them.
 RELATIONSHIPS = ("downstream", "upstream", "sibling")
+LIMITS = ("max_propagation_depth", "max_propagation_fanout", "max_propagation_time_millis")
 STOCK_ACTION, OUR_ACTION = "doc_propagation", "toolkit_doc_propagation"
 
 Limit = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
@@ -95,8 +96,7 @@ def _action_config(path: StrPath) -> dict[str, Any]:
 
 def action_yaml(options: Options, plugin: bool) -> str:
     """A pipeline for `datahub actions -c`, with addresses and the token left to the environment."""
-    limits = ("max_propagation_depth", "max_propagation_fanout", "max_propagation_time_millis")
-    config = {name: getattr(options, name) for name in limits} | options.changed()
+    config = {name: getattr(options, name) for name in LIMITS} | options.changed()
     if needs := " or ".join(options.beyond_stock()):
         note = f"Needs the toolkit's plug-in: DataHub's own action cannot apply {needs}."
     elif plugin:

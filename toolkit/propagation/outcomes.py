@@ -5,10 +5,11 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
-from toolkit.propagation import engine
-from toolkit.propagation.engine import BACKFILLED, DOCUMENTED, VERDICTS, Trail
+from toolkit.propagation import engine, safety
+from toolkit.propagation.engine import Trail
 from toolkit.propagation.network import NO_TEXT, Array, Network
 from toolkit.propagation.options import RELATIONSHIPS, Options
+from toolkit.propagation.safety import BACKFILLED, DOCUMENTED, VERDICTS
 
 # Where several of these hold for a column, it gets the first.
 STOPS = (
@@ -50,7 +51,7 @@ def outcomes(network: Network, trail: Trail, verdicts: Array, options: Options) 
         SEVERAL: engine.spread(network, np.flatnonzero(upstreams > 1)),
         UNRESOLVED: engine.spread(network, np.flatnonzero(~network["resolved"])),
     } | {c: engine.spread(network, target[cause == c], move[cause == c]) for c in np.unique(cause)}
-    reason = engine.least(home[trail.node], verdicts, network).clip(max=ALONE)
+    reason = safety.least(home[trail.node], verdicts, network).clip(max=ALONE)
     for stop, nodes in stopped.items():
         reason[home[nodes]] = reason[home[nodes]].clip(max=stop)
     return np.where(network.shown == NO_TEXT, reason[home], DOCUMENTED)
@@ -63,20 +64,20 @@ def coverage(
 
     Either limit only cuts the end off an origin's queue of events, so one walk serves them all.
     """
-    objection = engine.objections(network, trail, options)
+    objection = safety.objections(network, trail, options)
     sent = np.where(trail.depth > 1, trail.millis[trail.parent], -1)
     home = network.home[trail.node]
     empty = (objection != DOCUMENTED) & network.is_column[home]
     eligible = empty & (objection == BACKFILLED)
     # Only a column that is offered two texts can be disputed.
     texts = network.text[trail.origin]
-    rivals = eligible & (texts != engine.least(home[eligible], texts[eligible], network)[home])
+    rivals = eligible & (texts != safety.least(home[eligible], texts[eligible], network)[home])
     contested = np.flatnonzero(eligible & np.isin(home, home[rivals], kind="table"))
 
     @lru_cache(1)
     def first_depths(millis: int) -> list[Array]:
         made = (rows & (sent < millis) for rows in (empty, eligible))
-        firsts = [engine.least(home[rows], trail.depth[rows], network) for rows in made]
+        firsts = [safety.least(home[rows], trail.depth[rows], network) for rows in made]
         writes = trail.depth[(sent < millis) & (trail.depth > 0)]
         return [np.bincount(depths[depths < engine.NO_LIMIT]) for depths in (writes, *firsts)]
 
@@ -85,7 +86,7 @@ def coverage(
         writes, reached, safe = (at[: max(depth, 1) + 1].sum() for at in first_depths(millis))
         made = (trail.depth[contested] <= max(depth, 1)) & (sent[contested] < millis)
         rivalry = trail.take(contested[made])
-        disputed = network.home[rivalry.node[engine.nearest(network, rivalry)[1]]]
+        disputed = network.home[rivalry.node[safety.nearest(network, rivalry)[1]]]
         counts[depth, millis] = (writes, reached, safe - len(np.unique(disputed)))
     rows = np.array([counts[limit] for limit in limits])
     total = int(network.counted.sum())

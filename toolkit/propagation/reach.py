@@ -13,11 +13,12 @@ from toolkit.display import Result, count, share
 from toolkit.display.table import Preview
 from toolkit.files import StrPath, read_choice, save_choice, write_file
 from toolkit.lineage.graph import COLUMN, Lineage
-from toolkit.propagation import engine
-from toolkit.propagation.engine import BACKFILLED, DOCUMENTED, VERDICTS, Trail
-from toolkit.propagation.network import NO_TEXT, UNKNOWN, Array, Network
+from toolkit.propagation import engine, safety
+from toolkit.propagation.engine import Trail
+from toolkit.propagation.network import NO_TEXT, Array, Flag, Network
 from toolkit.propagation.options import RELATIONSHIPS, Options, action_yaml, read_options
 from toolkit.propagation.outcomes import REASONS, coverage, outcomes
+from toolkit.propagation.safety import BACKFILLED, DOCUMENTED, VERDICTS
 from toolkit.urns import field_urn
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ class Reach(Result):
     @cached_property
     def judged(self) -> tuple[Array, Array]:
         """The verdict on each row of `trail`, and the rows to publish."""
-        return engine.judge(self.network, self.trail, self.options)
+        return safety.judge(self.network, self.trail, self.options)
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -104,7 +105,7 @@ class Reach(Result):
             depth=trail.depth,
             via=via.to_series().gather(sender),
             relationship=pl.Series(RELATIONSHIPS).gather(trail.move),
-            safe=trail.flags & engine.doubts(self.options) == 0,
+            safe=trail.flags & safety.doubts(self.options) == 0,
             verdict=pl.Series(VERDICTS).gather(self.judged[0][rows]),
             millis=trail.millis,
             description=network.nodes["description"].gather(trail.origin),
@@ -128,7 +129,7 @@ class Reach(Result):
         network, trail = self.network, self.trail
         home = network.home[trail.node]
         moved = home != network.home[trail.origin]
-        best = engine.least(home[moved], self.judged[0][moved], network)
+        best = safety.least(home[moved], self.judged[0][moved], network)
         nodes = np.flatnonzero((best > BACKFILLED) & (best <= DOCUMENTED))
         return network.names(nodes).with_columns(reason=pl.Series(VERDICTS).gather(best[nodes]))
 
@@ -159,7 +160,7 @@ class Reach(Result):
         """
         network, origin = self.network, ["origin_dataset", "origin_column"]
         _, target, flags = (column.to_numpy() for column in network.edges)
-        unknown = target[flags & engine.doubts(self.options) & UNKNOWN > 0]
+        unknown = target[flags & safety.doubts(self.options) & Flag.UNKNOWN > 0]
         behind = engine.spread(network, np.union1d(np.flatnonzero(~network["resolved"]), unknown))
         unsure = np.isin(network.home, network.home[behind])
         nodes = network.nodes.select(*COLUMN, _unsure=unsure, _empty=network.shown == NO_TEXT)
