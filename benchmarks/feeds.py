@@ -117,7 +117,11 @@ HELD_OUT_TIMINGS = {
         70,
         lambda c: c.outages(c.stream(c.working(None, range(6)), open_between(8, 20, 3)), 2 * DAY),
     ),
-    "night shift": ("sub-daily", 40, lambda c: c.stream(c.days, np.roll(open_between(0, 9, 6), -3))),
+    "night shift": (
+        "sub-daily",
+        40,
+        lambda c: c.stream(c.days, np.roll(open_between(0, 9, 6), -3)),
+    ),
     "long nightly load": ("daily", 60, lambda c: c.at(c.days, np.arange(1, 3, 0.2), 30 * MINUTE)),
     "daily, moved": (
         "daily",
@@ -129,13 +133,19 @@ HELD_OUT_TIMINGS = {
         200,
         lambda c: c.changed(c.at(c.days, [5]), c.at(c.working(), [5]), 45),
     ),
-    "Sunday to Thursday": ("business days", 90, lambda c: c.at(c.working(None, [6, 0, 1, 2, 3]), [18])),
+    "Sunday to Thursday": (
+        "business days",
+        90,
+        lambda c: c.at(c.working(None, [6, 0, 1, 2, 3]), [18]),
+    ),
     "German business days": ("business days", 500, lambda c: c.at(c.working("DE"), [20])),
     "weekly, at times a day late": (
         "weekly",
         400,
-        lambda c: (times := c.at(c.days[c.weekday == 3], [10]))
-        + DAY * (c.random.random(len(times)) < 0.1),
+        lambda c: (
+            (times := c.at(c.days[c.weekday == 3], [10]))
+            + DAY * (c.random.random(len(times)) < 0.1)
+        ),
     ),
     "fortnightly": ("weekly", 500, lambda c: c.at(c.days[c.weekday == 4][::2], [16], HOUR)),
     "monthly": (
@@ -231,7 +241,10 @@ def replicated(r, t, now):
 
 
 def bookings(r, t, now):
-    decoys = {"scheduled_for": stamp(earlier(r, t, -2, 0)), "stay_date": day(earlier(r, t, -90, -1))}
+    decoys = {
+        "scheduled_for": stamp(earlier(r, t, -2, 0)),
+        "stay_date": day(earlier(r, t, -90, -1)),
+    }
     return {"received_at": pl.Series(t).cast(pl.Int64)}, decoys, False
 
 
@@ -244,7 +257,10 @@ def references(r, now):
         "people": {"born": day(earlier(r, np.full(9000, now), 18 * 365, 90 * 365))},
         "branches": {"opened": day(earlier(r, recent[:60], 30, 9000))},
         "stamp and edits": {"updated_at": stamp(some(r, earlier(r, recent, 20, 390), 0.03, old))},
-        "rates": {"valid_from": day(earlier(r, old[:40], 0, 3000)), "valid_to": day(old[:40] * 0 + 253_402_214_400)},
+        "rates": {
+            "valid_from": day(earlier(r, old[:40], 0, 3000)),
+            "valid_to": day(old[:40] * 0 + 253_402_214_400),
+        },
         "codes": {"code": pl.Series(1_700_000_000 + np.arange(300))},
     }
 

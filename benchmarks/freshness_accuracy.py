@@ -91,7 +91,11 @@ def corpus(folder):
         labels = list(csv.DictReader(stream, delimiter="\t"))
     for label in labels:
         path, zone = folder / label["file"], label["tz"].replace("unknown", "UTC")
-        rows = pl.read_csv(path, infer_schema=False) if path.suffix == ".csv" else pl.read_parquet(path)
+        rows = (
+            pl.read_csv(path, infer_schema=False)
+            if path.suffix == ".csv"
+            else pl.read_parquet(path)
+        )
         right = {None if name == "none" else name for name in label["freshness_columns"].split("|")}
         speed = SPEEDS.get(label["rhythm"].replace(",", " ").split()[0])
         row = {"name": path.stem, "speed": speed}
@@ -105,7 +109,9 @@ def corpus(folder):
                 times = times.dt.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
             arrivals = np.unique([time.timestamp() for time in times.dropna()])
             cut = datetime.fromtimestamp(arrivals[int(0.7 * len(arrivals))], ZoneInfo("UTC"))
-            row |= replay(tk.detect_freshness(rows, now=cut, timezone=zone, column=column), arrivals)
+            row |= replay(
+                tk.detect_freshness(rows, now=cut, timezone=zone, column=column), arrivals
+            )
         yield row
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from toolkit.freshness.history import MIN_ARRIVALS, History
-from toolkit.freshness.options import DAY, HOUR
+from toolkit.freshness.options import DAY, HOUR, MONTH
 from toolkit.freshness.ranking import Seconds
-from toolkit.freshness.schedule import MONTH, fit_schedule
+from toolkit.freshness.schedule import fit_schedule
 
 FITTED_SHARE = 0.7
 COLUMNS = {"rule": pl.String, "false_alarms_per_30_days": pl.Float64, "hours_to_notice": pl.Float64}
@@ -20,7 +20,6 @@ class Backtest:
 
     later: History
     rules: dict[str, Seconds]
-    slack: float
 
     def score(self, allowance: Seconds) -> tuple[float, float]:
         """Alarms per 30 days, and the median hours from a missed arrival to its alarm."""
@@ -46,4 +45,4 @@ def run_backtest(history: History, holidays: tuple[float, ...], lag: float) -> B
         "flat warn_after": np.full_like(starts, schedule.longest),
         "fixed 24 hours": np.full_like(starts, DAY - lag),
     }
-    return Backtest(later, rules, schedule.slack)
+    return Backtest(later, rules)

@@ -112,7 +112,7 @@ def examine(
         sample,
         ranked,
         tuple(table.sql),
-        column=column if sample.rows else None,
+        column=column,
         history=history,
         schedule=fit_schedule(history, holidays) if history and enough else None,
         dataset=urn or (node["target_urn"] if node else None),

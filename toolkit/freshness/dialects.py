@@ -40,14 +40,11 @@ class Dialect:
     hour: str = "date_trunc('hour', {0})"
     floor: str = "floor({0})"
     quote: str = '"'
-    escaped_quote: str = '""'
 
     def name(self, *parts: str) -> str:
         """A quoted, dotted name."""
-        if "\\" in self.escaped_quote:
-            parts = tuple(part.replace("\\", "\\\\") for part in parts)
         quote = self.quote
-        return ".".join(quote + part.replace(quote, self.escaped_quote) + quote for part in parts)
+        return ".".join(quote + part.replace(quote, quote * 2) + quote for part in parts)
 
     def parsed(self, value: str, layout: str) -> str:
         """Text in a strptime layout, as a timestamp."""
@@ -89,7 +86,7 @@ _MYSQL = Dialect(
     iso=_MYSQL_ISO,
     iso_zoned=f"CONVERT_TZ({_MYSQL_ISO}, IF({{0}} REGEXP ':.*[+-]', INSERT(RPAD(REPLACE("
     "REGEXP_SUBSTR({0}, '[+-][0-9:]+$'), ':', ''), 5, '0'), 4, 0, ':'), '+00:00'), '+00:00')",
-    parse="CASE WHEN {0} REGEXP '{pattern}' THEN CAST(STR_TO_DATE({0}, '{layout}') AS DATETIME) END",
+    parse="IF({0} REGEXP '{pattern}', CAST(STR_TO_DATE({0}, '{layout}') AS DATETIME), NULL)",
     directives=_MYSQL_DIRECTIVES,
     epoch="TIMESTAMPADD(SECOND, {0}, TIMESTAMP '1970-01-01 00:00:00')",
     zoned="CONVERT_TZ({0}, @@session.time_zone, '+00:00')",
@@ -101,7 +98,6 @@ _MYSQL = Dialect(
     timestamp="CAST({0} AS DATETIME)",
     hour="TO_DAYS({0}) * 24 + HOUR({0})",
     quote="`",
-    escaped_quote="``",
 )
 _SPARK_UTC = "timestampadd(MICROSECOND, unix_micros({}), TIMESTAMP_NTZ '1970-01-01 00:00:00')"
 
@@ -115,7 +111,10 @@ DIALECTS = {
         zoned="TRY(make_timestamp(epoch_us({0})))",
         local="timezone('UTC', timezone('{zone}', {0}))",
         now="timezone('UTC', current_timestamp)",
-        sample=_SELECT + "TABLESAMPLE {percent} PERCENT (bernoulli, {seed}) WHERE {where}",
+        # A seeded TABLESAMPLE runs on one core.
+        sample=_SELECT
+        + "WHERE {where} AND hash(rowid + ({seed}::BIGINT << 32)) < {fraction} * 2 ^ 64",
+        sample_view=_SELECT + "TABLESAMPLE {percent} PERCENT (bernoulli, {seed}) WHERE {where}",
     ),
     "sqlite": Dialect(
         # Without the GLOB, a bare number would be read as a Julian day.
@@ -137,7 +136,7 @@ DIALECTS = {
     "postgresql": Dialect(
         iso=_POSTGRES_ISO + "CAST({0} AS TIMESTAMP) END",
         iso_zoned=_POSTGRES_ISO + "CAST({0} AS TIMESTAMPTZ) AT TIME ZONE 'UTC' END",
-        parse="CASE WHEN {0} ~ '{pattern}' THEN CAST(to_timestamp({0}, '{layout}') AS TIMESTAMP) END",
+        parse="CASE WHEN {0} ~ '{pattern}' THEN to_timestamp({0}, '{layout}')::timestamp END",
         directives="YYYY YY MM DD Mon FMMonth HH24 HH12 MI SS AM",
         epoch="(to_timestamp({0}) AT TIME ZONE 'UTC')",
         # Our transaction runs in UTC, which spares a conversion of every row.
@@ -168,7 +167,6 @@ DIALECTS = {
         # date_trunc would pass through the session's time zone.
         hour="unix_date(CAST({0} AS DATE)) * 24 + hour({0})",
         quote="`",
-        escaped_quote="``",
     ),
     "trino": _TRINO,
     "awsathena": _TRINO,
@@ -203,6 +201,5 @@ DIALECTS = {
         literal="DATETIME '{0}'",
         hour="DATETIME_TRUNC({0}, HOUR)",
         quote="`",
-        escaped_quote="\\`",
     ),
 }

@@ -8,7 +8,7 @@ import polars as pl
 from toolkit.freshness.databases import Storage
 from toolkit.freshness.dialects import Dialect, layout_pattern
 from toolkit.freshness.names import is_identifier, is_temporal
-from toolkit.freshness.options import DAY, EPOCH, HOUR, Clock
+from toolkit.freshness.options import DAY, EPOCH, HOUR, YEAR, Clock
 
 ISO = "ISO 8601"
 _ISO = (
@@ -24,11 +24,11 @@ _UNAMBIGUOUS = [
 ]
 _TIMES = (" %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p", "")
 _TICKS = {1: "seconds", 10**3: "milliseconds", 10**6: "microseconds", 10**9: "nanoseconds"}
-_YEAR = 365 * DAY
+_SERIAL_1970 = 25_569
 
 
-class AmbiguousOrder(Exception):
-    """Both day-first and month-first fit. Its text is an example."""
+class Unreadable(Exception):
+    """A column holds times that we will not guess at. The text says why, and what to do."""
 
 
 @dataclass(frozen=True)
@@ -51,19 +51,18 @@ class Encoding:
 
     def decode(self, text: pl.Series) -> pl.Series:
         """Naive times on the column's own clock: UTC if `in_utc`."""
-        value = pl.first()
-        number = value.cast(pl.Float64, strict=False)
+        number = text.cast(pl.Float64, strict=False)
         if self.ticks:
-            micros = pl.when(number.abs() < 2.5e11 * self.ticks).then(number * (1e6 / self.ticks))
-            times = micros.round().cast(pl.Int64).cast(pl.Datetime("us"))
+            micros = (number * (1e6 / self.ticks)).clip(-1e17, 3e17).round()
+            times = micros.cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
         elif self.is_key:
-            digits = number.cast(pl.Int64, strict=False).cast(pl.String)
-            times = _parse(pl.when(digits.str.len_bytes() == 8).then(digits), "%Y%m%d")
+            times = _read(number.cast(pl.Int64, strict=False).cast(pl.String), "%Y%m%d")
         else:
-            times = pl.coalesce(_read(value, layout) for layout in self.layouts or [ISO])
+            times = pl.select(
+                pl.coalesce(_read(text, each) for each in self.layouts or [ISO])
+            ).to_series()
         # Python has no year 0 or 10000, which a change of zone could otherwise reach.
-        times = times.clip(datetime(1, 1, 3), datetime(9999, 12, 31, 9))
-        return text.to_frame().select(times.alias(self.column)).to_series()
+        return times.clip(datetime(1, 1, 3), datetime(9999, 12, 31, 9)).alias(self.column)
 
     def on_wall(self, times: pl.Series, clock: Clock) -> pl.Series:
         """Decoded times on the wall clock of the user's zone."""
@@ -138,14 +137,16 @@ def _recognise_number(
         float, numbers.sort()[[int(q * len(numbers)) for q in (0.02, 0.5, 0.98)]]
     )
     now = clock.now.timestamp()
+    if named and low > 30_000 and abs((high - _SERIAL_1970) * DAY - now) < YEAR / 2:
+        raise Unreadable("seems to hold a spreadsheet's day numbers. Save it formatted as dates.")
     if 19_000_101 <= middle <= 21_001_231:
         key = replace(plain, is_key=True)
         valid = key.decode(numbers.filter(numbers == numbers.floor()).cast(pl.String)).count()
         return key if valid >= 0.95 * len(numbers) else None
     for ticks in _TICKS:
-        if 20 * _YEAR < middle / ticks < now + 10 * _YEAR:
+        if 20 * YEAR < middle / ticks < now + 10 * YEAR:
             # With no name to go by, times crowd near the present, and ids count up one by one.
-            near = now - 15 * _YEAR < low / ticks and abs(high / ticks - now) < 2 * _YEAR
+            near = now - 15 * YEAR < low / ticks and abs(high / ticks - now) < 2 * YEAR
             counter = high - low < 2 * rows and abs(high / ticks - now) > DAY + (high - low) / 25
             if named or (near and not counter):
                 return replace(plain, ticks=ticks, in_utc=True)
@@ -172,22 +173,24 @@ def _layouts(text: pl.Series, dayfirst: bool | None) -> tuple[str, ...]:
         )
         dayfirst = bool((day & ~month).any())
         if dayfirst == (month & ~day).any():
-            raise AmbiguousOrder(other.filter(day | month).sort()[0])
+            raise Unreadable(
+                f"is ambiguous: {other.filter(day | month).sort()[0]!r} could have its day or its "
+                "month first. Pass dayfirst=True or dayfirst=False."
+            )
     iso = [ISO] if other.len() < text.len() else []
     return (*iso, *(by_day if dayfirst else by_month), *fitting(_UNAMBIGUOUS))
 
 
-def _read(text: pl.Expr, layout: str) -> pl.Expr:
+def _read(text: pl.Series, layout: str) -> pl.Series:
     if layout != ISO:
-        return _parse(pl.when(text.str.contains(layout_pattern(layout))).then(text), layout)
-    part = text.str.extract_groups(_ISO).struct.field
-    local = pl.concat_str(
-        part("day"), pl.lit(" "), part("minute").fill_null("00:00"), part("second").fill_null(":00")
+        fitting = text.set(~text.str.contains(layout_pattern(layout)).fill_null(False), None)
+        return fitting.str.to_datetime(layout, time_unit="us", strict=False)
+    part = pl.col
+    local = pl.format(
+        "{} {}{}", "day", part("minute").fill_null("00:00"), part("second").fill_null(":00")
     )
     minutes = part("hours").cast(pl.Int64) * 60 + part("minutes").cast(pl.Int64).fill_null(0)
     offset = pl.when(part("sign") == "-").then(-minutes).otherwise(minutes).fill_null(0)
-    return _parse(local, "%Y-%m-%d %H:%M:%S%.f") - pl.duration(minutes=offset)
-
-
-def _parse(text: pl.Expr, layout: str) -> pl.Expr:
-    return text.str.to_datetime(layout, time_unit="us", strict=False)
+    times = local.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
+    parts = text.str.extract_groups(_ISO).struct.unnest()
+    return parts.select(times - pl.duration(minutes=offset)).to_series()

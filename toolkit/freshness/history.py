@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from toolkit.freshness.encodings import Encoding
-from toolkit.freshness.options import DAY, HOUR, WEEK, Clock
+from toolkit.freshness.options import DAY, HOUR, WEEK, YEAR, Clock
 from toolkit.freshness.ranking import Seconds, seconds
 from toolkit.freshness.table import Table
 
-MAX_HOURS = 2500
+MAX_HOURS = 3000
 MIN_ARRIVALS = 6
 _OLDEST = datetime(1971, 1, 1, tzinfo=UTC)
 
@@ -60,7 +60,8 @@ class History:
             return "young" if even or silence < 3 * DAY else "static"
         if self.span < 12 * HOUR and silence > WEEK:
             return "static"
-        if silence > 2 * 365 * DAY and self.span > 5 * 365 * DAY and not self._is_even():
+        # Dates of birth and the like cover many years, and ended years ago.
+        if self.span > 5 * YEAR and silence > (15 if self._is_even() else 2) * YEAR:
             return "static"
         if self.span > 100 * DAY * (len(self) - 1):
             return "static"
@@ -75,10 +76,14 @@ class History:
 
 
 def read_history(table: Table, encoding: Encoding, clock: Clock) -> History:
-    """One aggregate. Rows after `now` fall into a group of their own, to be counted and left out."""
+    """One aggregate. Rows after `now` form a group of their own, to be counted and left out."""
     dialect = table.database.dialect
     oldest, now = (encoding.literal(dialect, moment, clock) for moment in (_OLDEST, clock.now))
     values = f"SELECT {encoding.ordered(dialect)} AS t FROM {table.relation} WHERE {table.where}"
+    if table.database.engine == "postgresql":
+        # Its planner expects as many hours as there are times, and so will not share the work
+        # between processes. An empty second branch hides those statistics from it.
+        values = f"{values} UNION ALL {values} AND false"
     hour = f"CASE WHEN t <= {now} THEN {encoding.hour(dialect, 't')} END"
     fetched = table.fetch(
         f"SELECT {dialect.text.format('min(t)')}, {dialect.text.format('max(t)')}, count(*), "

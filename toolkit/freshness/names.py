@@ -23,10 +23,11 @@ LOAD = Role(
     "a load stamp",
     r"\b(load|ingest|sync|etl|elt\b|extract|import|insert|batch|landed|dwh?\b|refresh|snapshot)",
 )
+LOADS = {CONNECTOR, LOAD}
 _OCCASIONAL = Role(
     0.25,
     "something that happens to only some rows, or long before them",
-    r"\b(delet|cancel|clos|resol|ship|refund|archiv|hire|sign ?up|found|last (login|view|ref|seen))",
+    r"\b(delet|cancel|clos|resol|ship|refund|archiv|hire|sign ?up|found|last (login|view|ref))",
 )
 _CHANGE = Role(0.6, "the time of a change", r"updat|modif|chang")
 _EVENT = Role(0.55, "the time of the row", r"creat|event|receiv|record|occur|^(ts|time ?stamp)$")

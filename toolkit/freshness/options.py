@@ -17,7 +17,8 @@ Span: TypeAlias = timedelta | str
 
 # The analysis counts in seconds on the wall clock of the user's time zone, from this moment.
 EPOCH = datetime(1970, 1, 1)
-HOUR, DAY, WEEK = 3600, 86_400, 604_800
+HOUR, DAY = 3600, 86_400
+WEEK, MONTH, YEAR = 7 * DAY, 30 * DAY, 365 * DAY
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from toolkit.freshness.result import Freshness
 
 _MOST_COLUMNS = 15
-_TICKS = np.array([1, 60, 600, HOUR, 6 * HOUR, DAY, WEEK, 30 * DAY, 365 * DAY])
+_TICKS = np.array([1 / HOUR, 1 / 60, 1 / 6, 1, 3, 12, 24, 72, 168, 720, 2400, 8760]) * (HOUR)
 
 
 def span(length: float) -> str:
@@ -45,6 +45,7 @@ def duration_axis(axis: Axis) -> None:
     low, high = axis.get_view_interval()
     low, high = min(low, high / 8), max(high, low * 8)
     ticks = _TICKS[(low <= _TICKS) & (high >= _TICKS)]
+    ticks = ticks[:: 1 + len(ticks) // 9]
     axis.set_view_interval(low, high, ignore=True)
     axis.set_ticks(ticks, [span(tick) for tick in ticks])
     axis.set_minor_locator(NullLocator())
@@ -101,8 +102,8 @@ def plot_arrivals(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Ax
     edges = np.arange(history.first[0] // step, now // step + 2) * step
     rows, _ = np.histogram(history.first, edges, weights=history.rows)
     finding = (
-        f"{clip(found.table)} is {found.status.replace('warn', 'late')}; {count(len(alarms), 'alarm')} "
-        f"would have fired in {span((now - history.first[0]) // step * step)}"
+        f"{clip(found.table)} is {found.status.replace('warn', 'late')}; "
+        f"{count(len(alarms), 'alarm')} would have fired in {span((now - history.first[0]) // step * step)}"
     )
     with canvas(ax, finding, 3.4) as ax:
         # Matplotlib counts dates in days since 1970.
@@ -112,8 +113,9 @@ def plot_arrivals(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Ax
         ax.plot(
             alarms / DAY, np.full(len(alarms), 1.08 * rows.max()), "v", color=RED, label="alarm"
         )
-        locator = AutoDateLocator(minticks=3, maxticks=8)
-        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+        locator = AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         ax.yaxis.set_major_formatter("{x:,.0f}")
         ax.locator_params(axis="y", integer=True)
         ax.set(xlabel=f"time ({found.clock.zone})", ylim=(0, 1.16 * rows.max()))
@@ -180,19 +182,14 @@ def plot_tradeoff(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Ax
     if (replay := found.replay) is None:
         return nothing_to_plot(ax, f"{clip(found.table)} has too little history for a backtest")
     ours, flat, fixed = replay.rules.values()
-    finding = "; ".join(
-        f"{rule}: {alarms:.1f} false alarms a month, {span(hours * HOUR) if hours else 'no time'} to notice"
-        for rule, (alarms, hours) in (
-            ("Our deadline", replay.score(ours)),
-            ("24 hours", replay.score(fixed)),
-        )
+    (alarms, hours), (fixed_alarms, fixed_hours) = replay.score(ours), replay.score(fixed)
+    finding = (
+        f"The deadline notices a stall in {hours:.0f} h, with {alarms:.1f} false alarms a month; "
+        f"a fixed 24 hours in {fixed_hours:.0f} h, with {fixed_alarms:.1f}"
     )
     longest = max(flat[0], DAY) * 1.3
     curves = {
-        "calendar, with more or less slack": (
-            BLUE,
-            [ours + s for s in np.linspace(-0.95, 2, 60) * replay.slack],
-        ),
+        "calendar, tighter or looser": (BLUE, [ours * scale for scale in np.linspace(0.2, 2, 90)]),
         "any flat limit": (
             GREY,
             [flat * 0 + limit for limit in np.geomspace(flat[0] / 50, longest, 120)],
@@ -200,8 +197,11 @@ def plot_tradeoff(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Ax
     }
     with canvas(ax, finding) as ax:
         for label, (colour, allowances) in curves.items():
-            alarms, hours = np.transpose([replay.score(each) for each in allowances])
-            ax.plot(hours, alarms, color=colour, label=label)
+            ax.plot(
+                *np.transpose([replay.score(each)[::-1] for each in allowances]),
+                color=colour,
+                label=label,
+            )
         for (rule, allowance), mark, colour in zip(
             replay.rules.items(), "osX", (BLUE, GREY, RED), strict=True
         ):
@@ -213,7 +213,7 @@ def plot_tradeoff(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Ax
                 label=rule,
                 clip_on=False,
             )
-        ax.set_ylim(0, max(6, 1.3 * replay.score(fixed)[0]))
+        ax.set_ylim(0, max(6, 1.3 * fixed_alarms))
         ax.set(xlabel="median hours to notice a stall", ylabel="false alarms per 30 days")
         legend_below(ax, columns=3)
     return ax

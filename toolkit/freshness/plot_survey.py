@@ -100,10 +100,10 @@ def explore(survey: "Survey") -> "Explorer":
 
     from toolkit.display.explorer import Explorer, View
 
-    def view(table: str | None, warn_after: timedelta | None) -> View:
+    def view(table: str | None, warn_after: timedelta) -> View:
         if table is None:
             return View("survey.plot()", survey.plot())
-        if warn_after is None or survey[table].column is None:
+        if not warn_after or survey[table].column is None:
             return View(f"survey[{table!r}].plot()", survey[table].plot())
         code = f"survey.with_thresholds({table!r}, {span_text(warn_after)!r})[{table!r}].plot()"
         return View(code, survey[table].with_thresholds(warn_after).plot())
@@ -113,7 +113,7 @@ def explore(survey: "Survey") -> "Explorer":
         view,
         table=ipywidgets.Dropdown(options=[found.table for found in survey], description="Table"),
         warn_after=ipywidgets.SelectionSlider(
-            options=[("suggested", None), *limits],
+            options=[("suggested", timedelta(0)), *limits],
             description="Warn after",
             continuous_update=False,
         ),

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from math import prod
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -28,7 +28,7 @@ Flaw: TypeAlias = tuple[float, str]
 _YEAR_1901, _YEAR_2099 = -2_177_452_800, 4_070_908_800
 # Fewer values than this say too little to overrule a name.
 _FEW = 30
-_SCHEMA = {
+_SCHEMA: dict[str, Any] = {
     "column": pl.String,
     "score": pl.Float64,
     "wins": pl.Int64,
@@ -146,7 +146,7 @@ def _unfit(column: Column, moving: list[Column]) -> str | None:
     # by its name, by a current column that has none, or by reaching beyond the real present.
     if column.ahead > 0.9 or (
         column.ahead > 0.02
-        and column.role not in (names.CONNECTOR, names.LOAD)
+        and column.role not in names.LOADS
         and (
             column.role is names.PLANNED
             or np.mean(column.known > max(column.now, time.time()) + DAY) > 0.1
@@ -167,15 +167,18 @@ def _planned_lead(column: Column, source: Column) -> float | None:
     from another column overshoots that column's end by its whole lead.
     """
     offsets = column.offsets(source)
-    if column.role in (names.CONNECTOR, names.LOAD) or len(offsets) < 10:
+    if column.role in names.LOADS or len(offsets) < 10:
         return None
-    if source.is_date and not column.is_date:
+    # A precise time after a mere date is more likely the load of that date's rows.
+    if source.is_date and not column.is_date and column.role is not names.PLANNED:
         return None
     lead = float(np.median(offsets))
     computed = column.is_date or np.mean(offsets % DAY == 0) > 0.9
     follows = _spread(offsets) < 0.9 * _spread(column.known)
     overshoots = column.edge - source.edge >= 0.75 * lead
-    long = np.quantile(offsets, 0.25) > (1.1 if computed else 3) * DAY
+    # A short lead could be a load's lag, unless it reaches past the present.
+    early = source.edge <= column.now < column.edge - HOUR
+    long = np.quantile(offsets, 0.25) > (0 if early else 1.1 if computed else 3) * DAY
     return lead if follows and overshoots and long else None
 
 
@@ -188,8 +191,8 @@ def _doubts(column: Column, rivals: list[Column]) -> Iterator[Flaw]:
         yield 0.85, "whole dates"
     if column.is_guess:
         yield 0.7, "numbers that may not be times"
-    others = [rival for rival in rivals if rival is not column]
-    if not others or len(column.past) < _FEW:
+    others = [rival for rival in rivals if rival is not column and rival.role.weight >= 0.5]
+    if not others or (column.role is names.CONNECTOR and len(column.past) < _FEW):
         return
     latest = max(others, key=lambda rival: min(rival.edge, rival.now))
     behind = min(latest.edge, column.now) - column.past.max()
@@ -205,7 +208,7 @@ def _later_column(column: Column, others: list[Column]) -> Flaw | None:
     found = []
     for other in others:
         offsets = other.offsets(column)
-        if other.filled < 0.9 or other.role.weight < 0.5 or not len(offsets):
+        if other.filled < 0.9 or not len(offsets):
             continue
         lead = float(np.median(offsets))
         always = np.mean(offsets >= 0) > 0.95 and np.mean(offsets > 0) > 0.1

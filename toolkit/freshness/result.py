@@ -204,26 +204,36 @@ class Freshness(Exports, Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Arrivals over time, with the alarms that would have fired."""
-        return _plots().plot_arrivals(self, ax)
+        from toolkit.freshness import plot
+
+        return plot.plot_arrivals(self, ax)
 
     def plot_candidates(self, ax: "Axes | None" = None) -> "Axes":
         """Where each candidate's sampled values lie in time."""
         finding = f"{self.column or 'No column'} says when the rows of {self.table} arrive"
-        return _plots().plot_columns(
+        from toolkit.freshness import plot
+
+        return plot.plot_columns(
             self.sample, list(self.frame["column"]), self.column or "", finding, ax
         )
 
     def plot_gaps(self, ax: "Axes | None" = None) -> "Axes":
         """The gaps that LIMIT and random samples show, against the true ones."""
-        return _plots().plot_gaps(self, ax)
+        from toolkit.freshness import plot
+
+        return plot.plot_gaps(self, ax)
 
     def plot_week(self, ax: "Axes | None" = None) -> "Axes":
         """How often each hour of the week has rows."""
-        return _plots().plot_week(self, ax)
+        from toolkit.freshness import plot
+
+        return plot.plot_week(self, ax)
 
     def plot_tradeoff(self, ax: "Axes | None" = None) -> "Axes":
         """False alarms against the time to notice a stall, out of sample."""
-        return _plots().plot_tradeoff(self, ax)
+        from toolkit.freshness import plot
+
+        return plot.plot_tradeoff(self, ax)
 
     @property
     def _limits(self) -> tuple[timedelta, timedelta] | None:
@@ -249,11 +259,7 @@ class Freshness(Exports, Result):
         return [self]
 
     def _preview(self) -> Preview:
-        shown = self.frame.select("column", "score", "encoding", "newest_sampled", "reasons")
+        shown = self.frame.select(
+            "column", "score", "wins", "encoding", "newest_sampled", "reasons"
+        )
         return Preview(shown, rest=".frame holds them all")
-
-
-def _plots() -> Any:
-    from toolkit.freshness import plot
-
-    return plot

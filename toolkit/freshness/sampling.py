@@ -8,7 +8,7 @@ import polars as pl
 
 from toolkit.display import Result, count
 from toolkit.errors import ToolkitError, suggest
-from toolkit.freshness.encodings import AmbiguousOrder, Encoding, recognise
+from toolkit.freshness.encodings import Encoding, Unreadable, recognise
 from toolkit.freshness.options import Clock
 from toolkit.freshness.table import Table
 
@@ -79,11 +79,8 @@ def take_sample(table: Table, clock: Clock, column: str | None = None) -> Sample
                 text[name], storage, rows, clock, options.dayfirst, name == column
             ):
                 encodings[name] = found
-        except AmbiguousOrder as example:
-            notes.append(
-                f"{name} in {label} is ambiguous: '{example}' could have its day or its month "
-                "first. Pass dayfirst=True or dayfirst=False."
-            )
+        except Unreadable as reason:
+            notes.append(f"{name} in {label} {reason}")
             if name == column:
                 raise ToolkitError(notes[-1]) from None
     if rows and column is not None and column not in encodings:

@@ -14,13 +14,14 @@ import numpy.typing as npt
 
 from toolkit.errors import ToolkitError
 from toolkit.freshness.history import History
-from toolkit.freshness.options import DAY, EPOCH, HOUR, WEEK
+from toolkit.freshness.options import DAY, EPOCH, HOUR, MONTH, WEEK
 from toolkit.freshness.ranking import Seconds
 
-MONTH = 30 * DAY
 _WEEKS_COMPARED = 8
-# The past must fit in two thirds of the pause and the slack, since the future will hold worse.
-_MARGIN = 1.5
+# The past must fit well inside the pause and the slack, since the future will hold worse.
+_MARGIN = 1.4
+# Hours of pause, and misses. Misses suit a feed that is busy by day and trickles by night.
+_SUB_DAILY_RULES = ((1.5, 0), (3, 0), (6, 0), (0.75, 2), (0.75, 4))
 
 
 class _Terms(NamedTuple):
@@ -46,14 +47,15 @@ class Schedule:
     """All in wall-clock seconds. With a `pause`, rows are due by the week; without, by `period`.
 
     The pause after the newest row keeps a load that came early from being expected again.
+    `misses` is how many arrivals may fail to come before the one that is due.
     """
 
     history: History
     period: float
     rhythm: str = ""
     pause: float | None = None
+    misses: int = 0
     slack: float = 0
-    may_miss_one: bool = False
     holidays: tuple[float, ...] = ()
 
     def allowance(self, newest: Seconds) -> Seconds:
@@ -67,8 +69,8 @@ class Schedule:
     def due(self, newest: Seconds, unseen: bool = False) -> Seconds:
         """When rows are next due. `unseen` judges a past moment without its own week."""
         due = self._next(newest + (self.pause or 0), unseen)
-        if self.may_miss_one:
-            due = self._next(due + self.period / 2, unseen)
+        for _ in range(self.misses):
+            due = self._next(due + (self.pause or 0), unseen)
         for _ in range(14):
             if not (resting := np.isin(due // DAY, self.holidays)).any():
                 break
@@ -103,12 +105,14 @@ def fit_schedule(history: History, holidays: tuple[float, ...] = ()) -> Schedule
     elif history.is_dates:
         # A date does not say when its rows land: during that day or, most often, the next.
         least_slack = max(least_slack, (25 if rhythm == "business days" else 47) * HOUR)
-    pauses = [period / 2] if period > 12 * HOUR else [hours * HOUR for hours in (1.5, 3, 5, 8)]
-    tried = [Schedule(history, period, rhythm, holidays=kept)]
-    if by_week:
-        tried += [replace(tried[0], pause=pause, may_miss_one=may_miss_one) for pause in pauses]
-    if may_miss_one:
-        del tried[0]
+    rules: list[tuple[float | None, int]] = [] if may_miss_one else [(None, 0)]
+    if by_week and period > 12 * HOUR:
+        rules += [(period / 2, may_miss_one)]
+    elif by_week:
+        rules += [(hours * HOUR, misses) for hours, misses in _SUB_DAILY_RULES]
+    tried = [
+        Schedule(history, period, rhythm, pause, misses, holidays=kept) for pause, misses in rules
+    ]
     return min((_with_slack(rule, least_slack, price) for rule in tried), key=lambda x: x[0])[1]
 
 
@@ -136,11 +140,15 @@ def _with_slack(rule: Schedule, least: float, price: float) -> tuple[float, Sche
     stricter = replace(rule, pause=rule.pause and rule.pause / _MARGIN)
     needed = (ends - stricter.due(starts, unseen=True)) * _MARGIN
     ago = (history.last[-1] - ends) // WEEK
-    worst = np.full(int(ago.max()) + 1, -np.inf)
-    np.maximum.at(worst, ago.astype(int), needed)
+    weeks = np.flatnonzero(np.diff(ago, prepend=-1))
     lately = needed[ago < 2]
+    if rule.rhythm != "bursty":
+        # A gap far longer than a usual week's longest was an outage, which no limit should cover.
+        usual = np.median(np.maximum.reduceat(history.gaps, weeks))
+        needed = np.where(history.gaps > 2 * usual + 2 * HOUR, 0, needed)
+    worst = np.maximum.reduceat(needed, weeks)
     slacks = np.unique(np.maximum(np.append(worst, np.sort(lately)[-3:]), least))[:, None]
-    # Outages happen, so one bad week is forgiven. Alarms that keep coming lately are no outage.
+    # One more bad week is forgiven, but alarms that keep coming lately are a new rhythm.
     forgiven = history.span >= 2 * WEEK and rule.rhythm != "bursty"
     rate = np.maximum(
         ((worst > slacks).sum(axis=1) - forgiven) * MONTH / max(history.span, WEEK),
@@ -156,17 +164,20 @@ def _rhythm(history: History) -> tuple[str, float]:
     # Half of all time passes in gaps no longer than this, the worst outages aside.
     capped = gaps.clip(0, gaps[-3] if len(gaps) > 10 else None)
     quiet = capped[np.searchsorted(capped.cumsum(), capped.sum() / 2)]
-    weekends = (gaps > 36 * HOUR).sum() >= max(0.7 * history.span / WEEK, 1)
     long = history.gaps > quiet / 5
     period = float(np.median(history.gaps[long]))
-    if quiet > 3 * HOUR and not _is_regular(history, long, capped[-1]):
+    weekends = (gaps > 36 * HOUR).sum() >= max(0.7 * history.span / WEEK, 1)
+    days = len(np.unique(history.first // DAY))
+    all_day = len(history) >= 5 * days and days >= 0.6 * history.span / DAY
+    if not all_day and quiet > 3 * HOUR and not _is_regular(history, long, capped[-1]):
         return "bursty", period
-    if quiet < 19 * HOUR:
-        period = float(np.median(gaps))
-        if period < 5 * HOUR and (weekends or quiet > 9 * HOUR):
-            return "office hours", period
-        return "hourly" if period > 0.6 * HOUR else "continuous", period
-    if period < 36 * HOUR:
+    if all_day or quiet < 19 * HOUR:
+        step = float(np.median(gaps))
+        if step < 5 * HOUR and (weekends or quiet > 9 * HOUR):
+            return "office hours", step
+        ticking = step > HOUR / 2 and np.mean(abs(gaps - step) < 0.35 * step) > 0.55
+        return "hourly" if ticking else "continuous", step
+    if period < 30 * HOUR:
         return "business days" if weekends else "daily", period
     return "weekly" if period < 20 * DAY else "monthly", period
 
@@ -174,7 +185,7 @@ def _rhythm(history: History) -> tuple[str, float]:
 def _is_regular(history: History, long: npt.NDArray[np.bool_], cap: float) -> bool:
     """Whether the long gaps are mostly of one length, or end when they did in other weeks."""
     gaps, starts = history.gaps[long], history.last[:-1][long]
-    expected = [np.median(gaps)]
+    expected = [np.full_like(gaps, np.median(gaps))]
     if history.span >= 2 * WEEK:
         by_week = Schedule(history, 0, pause=gaps.min() / 2)
         expected.append(by_week.due(starts, unseen=True) - starts)

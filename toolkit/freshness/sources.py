@@ -1,22 +1,20 @@
 """From whatever the user passes as a source to an open database."""
 
-import gzip
+import glob
 import os
-import re
 import sqlite3
-import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import duckdb
-import polars as pl
 
 from toolkit.errors import ToolkitError, missing_extra
 from toolkit.files import open_binary
 from toolkit.frames import as_polars
+from toolkit.freshness.csv_file import read_csv
 from toolkit.freshness.databases import Database, DuckDB, Spark, SQLAlchemy, explaining
 from toolkit.freshness.dialects import DIALECTS
 
@@ -27,7 +25,6 @@ _DRIVERS = {
     "mariadb": "mariadb+pymysql",
 }
 _EXTRAS = {"postgresql": "postgres", "mariadb": "mysql", "awsathena": "athena"}
-_CSV_HEAD_BYTES = 65_536
 
 
 @contextmanager
@@ -41,7 +38,7 @@ def open_source(source: Any) -> Iterator[Database]:
 
 def _open(source: Any, stack: ExitStack) -> Database:
     library, kind = type(source).__module__.partition(".")[0], type(source).__name__
-    if isinstance(source, str) and "://" in source or (library, kind) == ("sqlalchemy", "URL"):
+    if (isinstance(source, str) and "://" in source) or (library, kind) == ("sqlalchemy", "URL"):
         return _open_url(source, stack)
     if isinstance(source, str | os.PathLike):
         return _open_file(Path(source).expanduser(), stack)
@@ -55,7 +52,8 @@ def _open(source: Any, stack: ExitStack) -> Database:
     if isinstance(source, sqlite3.Connection):
         return _wrap("sqlite://", source, source.in_transaction, stack)
     if (library, kind) == ("psycopg", "Connection"):
-        return _wrap("postgresql+psycopg://", source, source.info.transaction_status != 0, stack)
+        url = f"postgresql+psycopg:///{source.info.dbname}"
+        return _wrap(url, source, source.info.transaction_status != 0, stack)
     if library in ("polars", "pandas", "pyarrow") or isinstance(source, duckdb.DuckDBPyRelation):
         connection = _duckdb(stack)
         if library == "pandas" and kind == "DataFrame":
@@ -86,8 +84,8 @@ def _open_file(path: Path, stack: ExitStack) -> Database:
     if path.is_dir():
         raise ToolkitError(f"{path} is a folder. Pass a DuckDB, SQLite, CSV or Parquet file.")
     with open_binary(path, "source") as stream:
-        head = stream.read(_CSV_HEAD_BYTES)
-    if not head.strip():
+        head = stream.read(64)
+    if not head:
         raise ToolkitError(f"The source {path} is empty. Restore it or write it again.")
     with explaining(f"read {path}", "Pass a whole DuckDB, SQLite, CSV or Parquet file."):
         if head[8:12] == b"DUCK":
@@ -96,21 +94,16 @@ def _open_file(path: Path, stack: ExitStack) -> Database:
             file = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
             return _wrap("sqlite://", stack.enter_context(closing(file)), False, stack)
         connection = _duckdb(stack)
-        # DuckDB reads a path as a glob.
-        exact = re.sub(r"[*?\[]", r"[\g<0>]", str(path))
         if head.startswith(b"PAR1"):
-            rows = connection.read_parquet(exact)
+            # DuckDB reads a path as a glob.
+            rows = connection.read_parquet(glob.escape(str(path)))
         elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
-            rows = _read_csv(connection, exact, head)
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            rows = read_csv(connection, path, Path(folder) / "utf-8.csv")
         else:
             raise ValueError("it is none of the kinds of file that hold tables here")
         rows.create_view(path.stem)
         return DuckDB(connection)
-
-
-def _read_csv(connection: duckdb.DuckDBPyConnection, path: str, head: bytes) -> Any:
-    """Every column as text: DuckDB's own typing would guess the order of day and month."""
-    return connection.read_csv(path, all_varchar=True, header=True)
 
 
 def _open_url(address: Any, stack: ExitStack) -> Database:

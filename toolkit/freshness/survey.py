@@ -83,7 +83,7 @@ class Survey(Exports, Result):
     @property
     def declared(self) -> pl.DataFrame:
         """Our suggestion beside the freshness settings in dbt, for the project's sources."""
-        columns = {
+        columns: dict[str, Any] = {
             **dict.fromkeys(["table", "column", "dbt_column"], pl.String),
             **dict.fromkeys(["warn_after", "dbt_warn_after", "dbt_error_after"], pl.Duration("us")),
             "verdict": pl.String,
@@ -97,6 +97,15 @@ class Survey(Exports, Result):
             if (node := found.node) and node["resource_type"] == "source"
         ]
         return pl.DataFrame(rows, columns, orient="row").drop_nulls("verdict")
+
+    def pick(self, table: str | None = None) -> Freshness | None:
+        """One table's result; by default, the one whose deadline gains most on its flat limit."""
+
+        def gain(found: Freshness) -> float:
+            hours = found.backtest["hours_to_notice"]
+            return float(hours[1] - hours[0]) if len(hours) else -1
+
+        return self[table] if table else max(self, key=gain, default=None)
 
     def with_thresholds(
         self, table: str, warn_after: Span, error_after: Span | None = None
@@ -124,9 +133,11 @@ class Survey(Exports, Result):
         return save_choice(path, "freshness", VERSION, _Choice(tables))
 
     def summary(self) -> str:
+        if not self.frame.height:
+            return "No tables were surveyed: there is no warehouse, or it has none."
         statuses = Counter(self.frame["status"]).items()
         tally = ", ".join(f"{number:,} {status.replace('_', ' ')}" for status, number in statuses)
-        lines = [f"{count(self.frame.height, 'table')}{': ' if tally else ''}{tally}."]
+        lines = [f"{count(self.frame.height, 'table')}: {tally}."]
         late = [
             found.summary().partition("\n")[0] for found in self if found.status in _URGENCY[:2]
         ]
@@ -174,7 +185,7 @@ def survey_freshness(
     """Run `detect_freshness` on many tables. One that fails is reported, and the rest go on.
 
     Args:
-        source: As for `detect_freshness`.
+        source: As for `detect_freshness`. None, for no warehouse, gives an empty survey.
         tables: Their names; by default, every table and view.
         schema: The one schema to list them from.
         now: The moment to judge at; by default, the present.
@@ -188,6 +199,8 @@ def survey_freshness(
     Options.parse(options)
     check_project(project)
     own = convert(overrides or {}, dict[str, dict[str, Any]], "overrides=")
+    if source is None:
+        return Survey({}, {})
     results, errors = {}, {}
     with open_source(source) as database:
         own = {find_table(database, table).label: settings for table, settings in own.items()}

@@ -73,7 +73,7 @@ class Table:
         return int(self.fetch(f"SELECT count(*) FROM {self.relation} WHERE {self.where}")[0][0])
 
     def rows(self, columns: dict[str, Storage], limit: int, fraction: float = 1) -> pl.DataFrame:
-        """Up to `limit` of a random `fraction` of the rows, as text, which every driver can carry."""
+        """Up to `limit` of a random `fraction` of the rows, as text, which any driver carries."""
         dialect = self.database.dialect
         names = [dialect.name(column) for column in columns]
         values = ", ".join(

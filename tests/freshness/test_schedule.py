@@ -1,0 +1,185 @@
+"""Rhythms, deadlines and the backtest."""
+
+import time
+from datetime import UTC, date, datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import toolkit as tk
+from tests.freshness.tables import DAY, HOUR, NOW, T, every, office, utc, weekdays
+from toolkit.freshness.history import History
+from toolkit.freshness.schedule import fit_schedule
+
+BURSTS = every("10m", 300).filter((T.dt.ordinal_day() ** 3 % 101 < 9) & (T.dt.hour() < 5))
+RHYTHMS = {
+    "continuous": (every("1m", 10), 3 * HOUR),
+    "hourly": (every("1h"), 4 * HOUR),
+    "office hours": (office(), 68 * HOUR),
+    "daily": (every("1d", at=2), 29 * HOUR),
+    "business days": (weekdays(every("1d", at=6)), 97 * HOUR),
+    "weekly": (every("1w", 203, 7), 198 * HOUR),
+    "monthly": (every("1mo", 730, 7), 36 * DAY),
+}
+
+
+@pytest.mark.parametrize("rhythm", RHYTHMS)
+def test_each_rhythm_is_named_and_never_cries_wolf(rhythm):
+    rows, warn_after = RHYTHMS[rhythm]
+    found = tk.detect_freshness(rows, now=NOW)
+    assert (found.rhythm, found.status, found.warn_after) == (rhythm, "fresh", warn_after)
+    assert found.error_after > found.warn_after
+    assert found.backtest["false_alarms_per_30_days"][:2].to_list() == [0, 0]
+
+
+def test_a_bursty_feed_says_so():
+    found = tk.detect_freshness(BURSTS, now=NOW)
+    assert found.rhythm == "bursty" and "no tight threshold" in repr(found)
+    assert found.warn_after > BURSTS["t"].diff().top_k(2)[1]
+
+
+def test_status_rests_on_the_deadline():
+    rows = office()
+    found = tk.detect_freshness(rows, now=NOW)
+    deadline, patience = found.deadline(), found.error_after - found.warn_after
+    moments = (deadline, deadline + HOUR / 60, deadline + patience + HOUR)
+    assert [tk.detect_freshness(rows, now=now).status for now in moments] == [
+        "fresh",
+        "warn",
+        "stale",
+    ]
+
+
+def test_office_hours_wait_over_the_weekend_but_not_over_lunch():
+    found = tk.detect_freshness(office(), now=NOW)
+    assert utc(2026, 3, 16, 10) < found.deadline("2026-03-13 16:40") <= utc(2026, 3, 16, 12)
+    assert found.deadline("2026-03-11 10:00") <= utc(2026, 3, 11, 15)
+    assert (
+        dict(found.backtest.select("rule", "false_alarms_per_30_days").rows())["fixed 24 hours"] > 3
+    )
+
+
+def test_weekday_loads_are_fresh_on_sunday():
+    sunday = datetime(2026, 3, 8, 20)
+    assert (
+        tk.detect_freshness(weekdays(every("1d", at=6, end=sunday)), now=sunday).status == "fresh"
+    )
+
+
+def test_an_unknown_holiday_is_allowed_for_on_any_weekday():
+    found = tk.detect_freshness(weekdays(every("1d", at=6)), now=NOW)
+    assert found.deadline("2026-03-13 06:00") == utc(2026, 3, 17, 7)
+    assert found.deadline("2026-03-12 06:00") == utc(2026, 3, 16, 7)
+
+
+def test_known_holidays_are_skipped_and_other_days_are_tight():
+    found = tk.detect_freshness(weekdays(every("1d", at=6)), now=NOW, holidays="GB-ENG")
+    assert found.deadline("2026-04-02 06:00") == utc(2026, 4, 7, 11)  # Easter
+    assert found.deadline("2026-03-10 06:00") == utc(2026, 3, 11, 11)
+    always = tk.detect_freshness(every("1h", 100), now=NOW, holidays="GB-ENG")
+    assert always.deadline("2026-04-03 06:00") == utc(2026, 4, 3, 9, 30)
+
+
+def test_past_outages_do_not_loosen_the_threshold():
+    rows = every("1h", 90).filter(~T.dt.ordinal_day().is_in([5, 6, 7, 30, 52]))
+    assert tk.detect_freshness(rows, now=NOW).warn_after == 4 * HOUR
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "days", "hours"),
+    [("1d", "1h", 21, (3, 6)), ("1h", "1d", 21, (25, 36)), ("1h", "1d", 6, (25, 40))],
+)
+def test_a_change_of_rhythm_is_followed(before, after, days, hours):
+    rows = every(before, 120, 3).filter(T < NOW - days * DAY).vstack(every(after, days - 1, 3))
+    found = tk.detect_freshness(rows, now=NOW)
+    assert hours[0] * HOUR <= found.deadline() - found.newest <= hours[1] * HOUR
+
+
+def test_deadlines_follow_the_local_clock_through_daylight_saving():
+    zoned = office().select(T.dt.replace_time_zone("Europe/London"))
+    found = tk.detect_freshness(zoned, now=NOW, timezone="Europe/London")
+    before, after = found.deadline("2026-03-20 16:40"), found.deadline("2026-03-27 16:40")
+    assert after - before == 7 * DAY - HOUR
+
+
+def test_a_date_gets_whole_days_and_time_for_yesterdays_rows_to_land():
+    rows = every("1d", end=NOW - 2 * DAY).select(T.dt.date())
+    found = tk.detect_freshness(rows, now=NOW)
+    assert (found.status, found.warn_after) == ("fresh", 3 * DAY)
+    assert found.error_after % DAY == 0 * DAY
+    assert found.deadline(date(2026, 3, 8)) == utc(2026, 3, 10, 23)
+
+
+def test_load_lag_is_given_or_read_from_a_load_stamp():
+    rows = every("1h", end=NOW - 8 * HOUR).with_columns(loaded_at=T + 8 * HOUR)
+    assert tk.detect_freshness(rows.select(T), now=NOW).status == "stale"
+    assert tk.detect_freshness(rows.select(T), now=NOW, lag="8h").status == "fresh"
+    measured = tk.detect_freshness(rows, now=NOW, column="t")
+    assert (measured.status, measured.lag) == ("fresh", 8 * HOUR)
+
+
+def test_a_table_rebuilt_nightly_is_not_late_by_morning():
+    rebuilt = datetime(2026, 3, 10, 2)
+    rows = every("10m", 30, end=rebuilt).with_columns(_loaded_at=rebuilt)
+    assert tk.detect_freshness(rows, now=NOW).status == "fresh"
+    assert tk.detect_freshness(rows, now=NOW + 2 * DAY).status == "stale"
+
+
+def test_rows_after_now_do_not_leak_into_the_fit():
+    past = every("1d", 90, 2).with_columns(due=T + 14 * DAY)
+    later = every("1h", 30, end=NOW + 31 * DAY).with_columns(due=T + 14 * DAY)
+    alone, replayed = (tk.detect_freshness(rows, now=NOW) for rows in (past, past.vstack(later)))
+    assert replayed.checks.equals(alone.checks) and replayed.future_rows == later.height
+
+
+def test_the_process_time_zone_changes_nothing(monkeypatch):
+    rows = office().with_columns(zoned=T.dt.replace_time_zone("UTC"), epoch=T.dt.epoch("s"))
+
+    def checks(zone):
+        with monkeypatch.context() as patch:
+            patch.setenv("TZ", zone)
+            time.tzset()
+            found = [tk.detect_freshness(rows, now=NOW, column=name) for name in rows.columns]
+            result = [(each.newest, each.deadline(NOW), each.status) for each in found]
+        time.tzset()
+        return result
+
+    assert len({*checks("Pacific/Auckland"), *checks("UTC")}) == 1
+
+
+def test_now_may_be_naive_zoned_or_text():
+    spellings = (datetime(2026, 3, 10, 18, 30), NOW.replace(tzinfo=UTC), "2026-03-10T09:30Z")
+    found = [
+        tk.detect_freshness(every("1d", 9), now=now, timezone="Asia/Tokyo") for now in spellings
+    ]
+    assert {each.now for each in found} == {utc(2026, 3, 10, 9, 30)}
+
+
+def test_the_backtest_is_out_of_sample():
+    rows = every("1h", 20, end=NOW - 60 * DAY).vstack(every("1d", 60, 3))
+    early = tk.detect_freshness(rows, now=NOW - 55 * DAY)
+    assert early.backtest["false_alarms_per_30_days"][0] > 5
+
+
+@given(st.lists(st.integers(1, 400), min_size=5, max_size=120), st.integers(0, 10**6))
+def test_any_history_gives_deadlines_that_are_later_and_within_the_flat_limit(hours, shift):
+    times = 1.7e9 + 3600.0 * np.cumsum([0, *hours])
+    schedule = fit_schedule(History(times, times + 60, np.ones(len(times))))
+    assert (schedule.allowance(times + shift) > 0).all()
+    assert schedule.allowance(schedule.history.last).max() <= schedule.longest < np.inf
+
+
+@given(
+    st.sampled_from([1, 2, 3, 4, 6, 8, 12, 24, 36, 72, 168]),
+    st.integers(0, 1000),
+    st.integers(30, 300),
+)
+def test_a_steady_feed_gets_no_alarm_and_a_prompt_one_when_it_stops(period, seed, count):
+    jitter = np.random.default_rng(seed).uniform(0, 900, count + 50)
+    times = 1.7e9 // 3600 * 3600 + 3600.0 * period * np.arange(count + 50) + jitter
+    schedule = fit_schedule(History(times[:count], times[:count], np.ones(count)))
+    spare = schedule.allowance(times[count:-1]) - np.diff(times[count:])
+    assert 0 < spare.min() and spare.max() < 3600 * (6 if period <= 24 else 36)

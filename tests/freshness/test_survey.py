@@ -1,0 +1,145 @@
+"""Surveys of the sample warehouse, saved choices, and plots."""
+
+from pathlib import Path
+
+import duckdb
+import matplotlib.pyplot as plt
+import polars as pl
+import pytest
+
+import toolkit as tk
+from tests.freshness.tables import DAY, HOUR, NOW, every
+from tests.plots import assert_legible
+from toolkit.freshness import Survey, load_choice
+
+PLOTS = ["plot", "plot_candidates", "plot_gaps", "plot_week", "plot_tradeoff"]
+
+
+def test_the_samples_give_what_was_planted(survey):
+    assert {found.table[4:]: (found.column, found.rhythm, found.status) for found in survey} == {
+        "bin_collections": ("weighed_at", "weekly", "fresh"),
+        "bus_arrivals": ("recorded_at", "hourly", "fresh"),
+        "bus_routes": (None, None, "no_candidates"),
+        "clinic_visits": ("checked_in_at", "hourly", "stale"),
+        "flood_claims": (None, None, "empty"),
+        "parking_sessions": ("started_ms", "continuous", "fresh"),
+        "rent_payments": ("received", "daily", "fresh"),
+        "repair_requests": ("logged_at", "office hours", "fresh"),
+        "school_attendance": ("attendance_date", "business days", "fresh"),
+        "schools": (None, None, "static"),
+        "tenancies": ("_loaded_at", "daily", "fresh"),
+        "wards": (None, None, "static"),
+    }
+
+
+def test_checks_carry_urns_and_sql_that_runs(survey, samples):
+    check = survey.checks.filter(table="raw.parking_sessions").row(0, named=True)
+    assert check["dataset"].endswith("duckdb,warehouse.raw.parking_sessions,PROD)")
+    assert check["dbt_dataset"].endswith("dbt,warehouse.raw.parking_sessions,PROD)")
+    with duckdb.connect(samples / "warehouse.duckdb", read_only=True) as connection:
+        (newest,) = connection.execute(check["logic"]).fetchone()
+    assert abs(newest - check["newest"].replace(tzinfo=None)) < HOUR / 3600
+
+
+def test_dbts_settings_are_judged(survey):
+    verdicts = dict(survey.declared.select("table", "verdict").rows())
+    assert verdicts["raw.bus_arrivals"] == "dbt's is slow to notice"
+    assert verdicts["raw.bin_collections"].startswith("dbt's is too tight")
+    assert verdicts["raw.clinic_visits"] == "dbt has no check"
+
+
+def test_one_failing_table_does_not_stop_the_rest():
+    with duckdb.connect() as connection:
+        connection.from_arrow(every("1d", at=3)).create("good")
+        connection.execute(
+            "CREATE TABLE gone (t DATE); CREATE VIEW broken AS FROM gone; DROP TABLE gone"
+        )
+        survey = tk.survey_freshness(connection, now=NOW)
+    assert survey.frame.select("table", "status").rows() == [
+        ("good", "fresh"),
+        ("broken", "failed"),
+    ]
+    assert survey.checks.height == 1
+    with pytest.raises(tk.ToolkitError, match="gone"):
+        survey["broken"]
+
+
+def test_a_saved_choice_keeps_its_limits_and_measures_anew(survey, samples):
+    chosen = survey.with_thresholds("raw.bus_arrivals", "1d 12h")
+    path, warehouse = chosen.save("choices/freshness.yml"), samples / "warehouse.duckdb"
+    again = load_choice(path, warehouse, project=tk.load_dbt(samples / "target"), now=NOW)
+    assert again.checks.equals(chosen.checks)
+    later = load_choice(path, warehouse, now=NOW + DAY)
+    assert (later["raw.bus_arrivals"].warn_after, later["raw.bus_arrivals"].status) == (
+        36 * HOUR,
+        "fresh",
+    )
+    assert later["raw.repair_requests"].status == "stale"
+
+
+def test_a_version_1_choice_opens(samples):
+    survey = load_choice(
+        Path(__file__).with_name("choice_v1.yml"), samples / "warehouse.duckdb", now=NOW
+    )
+    assert survey["raw.bus_arrivals"].error_after == 2 * DAY
+    assert survey["raw.repair_requests"].options.holidays == "GB-ENG"
+    assert survey["raw.rent_payments"].column is None
+    assert list(survey.errors) == ["raw.dropped"]
+
+
+def test_a_checked_table_that_was_emptied_keeps_its_check():
+    tk.survey_freshness(every("1h"), now=NOW).save("choice.yml")
+    found = load_choice("choice.yml", every("1h").clear(), now=NOW)["frame"]
+    assert (found.status, found.column, found.warn_after) == ("empty", "t", 4 * HOUR)
+
+
+def test_overrides_apply_to_one_table(samples):
+    overrides = {"tenancies": {"column": "starts_on", "warn_after": "9d"}}
+    tables = ["raw.tenancies", "raw.wards"]
+    survey = tk.survey_freshness(samples / "warehouse.duckdb", tables, now=NOW, overrides=overrides)
+    assert survey.checks.select("column", "warn_after").rows() == [
+        ("starts_on", 9 * DAY),
+        (None, None),
+    ]
+
+
+@pytest.mark.parametrize("plot", PLOTS)
+@pytest.mark.parametrize("table", ["raw.repair_requests", "raw.flood_claims"])
+def test_a_tables_plots_are_legible(survey, table, plot):
+    assert_legible(getattr(survey[table], plot)())
+
+
+@pytest.mark.parametrize("plot", PLOTS)
+def test_plots_of_a_tiny_table_with_an_awkward_name(plot):
+    name = "<script>$\\x$ " + "long" * 20
+    found = tk.detect_freshness(every("1h", 0).rename({"t": name}), now=NOW)
+    assert_legible(getattr(found, plot)())
+    assert "<script>" not in found._repr_html_()
+
+
+def test_the_arrivals_plot_marks_each_alarm(survey):
+    _, ax = plt.subplots()
+    assert survey["raw.bus_arrivals"].plot(ax) is ax
+    (alarm,) = ax.lines[0].get_xdata()
+    assert str(pl.Series([int(alarm)]).cast(pl.Date)[0]) == "2025-11-18"
+
+
+def test_survey_plots_are_legible_at_any_size(survey):
+    many = {f"t{i}": found for i in range(8) for found in [survey["raw.tenancies"]]}
+    for each in (
+        survey,
+        Survey({}, {}),
+        Survey(many | {f"u{i}": many["t0"] for i in range(40)}, {}),
+    ):
+        assert_legible(each.plot())
+        assert_legible(each.plot_declared())
+
+
+def test_the_explorers_code_reproduces_its_picture(survey):
+    explorer = survey.explore()
+    explorer.controls["table"].value = "raw.repair_requests"
+    explorer.controls["warn_after"].value = 24 * HOUR
+    view = explorer.view(**{name: control.value for name, control in explorer.controls.items()})
+    assert "with_thresholds('raw.repair_requests', '1d')" in view.code
+    assert eval(view.code).get_title() == view.axes.get_title()
+    assert len(view.axes.lines[0].get_xdata()) > 20
