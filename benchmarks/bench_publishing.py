@@ -67,7 +67,7 @@ def publish_domains(size):
         yield lambda: hub.plan(choice).apply()
 
 
-@publish_domains.peer("SDK read-then-emit", sizes=[1_000, 10_000])
+@publish_domains.peer("SDK read-then-emit", sizes=[10_000])
 def sdk_loop(size):
     from datahub.metadata.schema_classes import DomainsClass
 

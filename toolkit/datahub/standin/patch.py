@@ -3,8 +3,6 @@
 from functools import reduce
 from typing import Any
 
-from datahub.emitter.mcp_patch_builder import UNIT_SEPARATOR, parse_patch_path
-
 from toolkit.datahub.client import Json
 
 # The keys of each list, where the patch names none. An empty key stands for the entry itself.
@@ -31,7 +29,8 @@ def patched(aspect: str, value: Json, patch: Json | list[Json]) -> Json:
     keys = _KEYS | envelope.get("arrayPrimaryKeys", {})
     value = _TEMPLATES.get(aspect, {}) | value
     for step in envelope["patch"]:
-        path = list(map(str, parse_patch_path(step["path"])))
+        # A part can be empty, as the source of a tag is when it has no attribution.
+        path = [part.replace("~1", "/").replace("~0", "~") for part in step["path"].split("/")[1:]]
         _apply(value, path, None if step["op"] == "remove" else step["value"], keys)
     return value
 
@@ -57,7 +56,7 @@ def _apply(node: Json, path: list[str], new: Any, keys: dict[str, list[str]]) ->
 
 
 def _key(entry: Any, key: str) -> Any:
-    names = filter(None, key.split(UNIT_SEPARATOR))
+    names = filter(None, key.split("\u241f"))
     return reduce(lambda node, name: (node or {}).get(name), names, entry) or ""
 
 
