@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date, timedelta
 
 import polars as pl
@@ -63,3 +64,11 @@ def test_a_check_is_retired_with_its_column_but_not_when_the_table_is_emptied(ca
 def test_a_table_that_the_server_lacks_gets_no_assertion(cat):
     with pytest.raises(tk.ToolkitError, match="The nearest is"):
         cat.hub.plan(cat.freshness("absent"))
+    with pytest.raises(tk.ToolkitError, match="project= or urn="):
+        cat.hub.plan(replace(cat.freshness(), dataset=None))
+
+
+def test_a_table_with_no_threshold_yet_is_skipped(cat):
+    young = pl.DataFrame({"loaded_at": [NOW - timedelta(hours=n) for n in (1, 2)]})
+    found = tk.detect_freshness(young, now=NOW, urn=cat.urn("a"), column="loaded_at")
+    assert "too little history" in cat.hub.plan(found).skipped["reason"].item()

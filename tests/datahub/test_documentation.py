@@ -135,6 +135,13 @@ def test_a_missing_column_is_skipped_with_the_nearest(cat):
     assert cat.field("b", "at") in str(error.value)
 
 
+def test_a_missing_dataset_is_skipped_and_the_rest_is_written(cat):
+    plan = cat.hub.plan(cat.reach("Net.", ["a", "b", "cc"]))
+    plan.apply()
+    assert f"The nearest is {cat.urn('c')}" in plan.skipped["reason"].item()
+    assert cat.listed("schemaField") == [cat.field("b")]
+
+
 def test_an_aggregate_is_not_published_and_a_table_description_is(cat):
     a, b, c = map(cat.urn, "abc")
     texts = ["Net.", None, None]

@@ -106,7 +106,7 @@ class _Backfill:
     def miss(self, row: Json) -> None:
         dataset, column = row["dataset"], row["column"]
         if dataset not in self.datasets:
-            reason = self.planner.index.explain_path(dataset)
+            reason = self.planner.index.explain(dataset)
         else:
             names = {name.lower(): name for name in self.fields[dataset]}
             reason = "The dataset has no such column on the server."

@@ -68,7 +68,7 @@ def live_domains(client: Client) -> pl.DataFrame:
 
 def place_of(properties: Json) -> tuple[str | None, str]:
     """What makes two domains the same one to a person: their parent and their name."""
-    return properties.get("parentDomain"), " ".join(properties["name"].casefold().split())
+    return properties.get("parentDomain"), " ".join(str(properties.get("name")).casefold().split())
 
 
 class _Subjects:

@@ -188,7 +188,7 @@ class Store:
 
 def _synced_domains(new: Json, old: Json) -> Json:
     """The server keeps `domains` and `domainAssociations` in step, following whichever changed."""
-    earlier = old.get("domainAssociations", [])
+    earlier: list[Json] = old.get("domainAssociations", [])
     associations: list[Json] = new.get("domainAssociations", earlier)
     if associations == earlier:
         kept = {association["domain"]: association for association in earlier}
