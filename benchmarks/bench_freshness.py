@@ -17,7 +17,8 @@ EVENTS = """
 SELECT id, created_at, created_at + INTERVAL '1 minute' AS loaded_at,
     DATE '1960-01-01' + CAST(id % 15000 AS INTEGER) AS born
 FROM (
-    SELECT id, TIMESTAMP '2025-09-11 09:00' + id * 15552000.0 / {rows} * INTERVAL '1 second' AS created_at
+    SELECT id,
+        TIMESTAMP '2025-09-11 09:00' + id * 15552000.0 / {rows} * INTERVAL '1 second' AS created_at
     FROM generate_series(1, {rows}) AS ids(id)
 ) AS events
 """

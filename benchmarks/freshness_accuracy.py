@@ -71,9 +71,9 @@ def elementary(arrivals, stall):
         first, last = np.searchsorted(seen, [day * DAY, (day + 1) * DAY])
         longest.append(np.diff([*seen[max(first - 1, 0) : last], (day + 1) * DAY]).max(initial=0))
         window = np.array(longest[-14:])
-        if day >= today and window[-2:].max() > window.mean() + 3 * window.std(ddof=1):
-            if (day + 1) * DAY > arrivals[stall + 1]:
-                return ((day + 1) * DAY - arrivals[stall + 1]) / HOUR
+        fails = day >= today and window[-2:].max() > window.mean() + 3 * window.std(ddof=1)
+        if fails and (day + 1) * DAY > arrivals[stall + 1]:
+            return ((day + 1) * DAY - arrivals[stall + 1]) / HOUR
     return NEVER
 
 

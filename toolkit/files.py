@@ -58,10 +58,15 @@ def read_bytes(path: StrPath, what: str, limit: int = MAX_TEXT_BYTES) -> bytes:
 
 def read_text(path: StrPath, what: str) -> str:
     """The text of a file that a person saved from an editor or a spreadsheet."""
+    return decode(read_bytes(path, what))[0]
+
+
+def decode(content: bytes) -> tuple[str, str | None]:
+    """The text in UTF-8, UTF-16 or Windows-1252 bytes, and the name of their encoding."""
     from bs4 import UnicodeDammit
 
-    decoded = UnicodeDammit(read_bytes(path, what), user_encodings=["utf-8", "windows-1252"])
-    return decoded.unicode_markup or ""
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    return decoded.unicode_markup or "", decoded.original_encoding
 
 
 def read_yaml(path: StrPath, what: str) -> Any:

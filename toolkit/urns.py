@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-_DATASET = r"^urn:li:dataset:\(urn:li:dataPlatform:([^,]+),(.*),[^,]+\)$"
+_DATASET = r"^urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),([^,]+),([A-Z_]+)\)$"
 _COLUMN = r"^urn:li:schemaField:\((.*\)),(.*)\)$"
 
 
@@ -30,12 +30,18 @@ def name_of(urn: pl.Expr) -> pl.Expr:
     return pl.coalesce(urn.str.extract(_DATASET, 2), urn)
 
 
+def dataset_parts(urn: str) -> tuple[str, ...] | None:
+    """The platform, name and environment in a dataset's URN; None for other text."""
+    match = re.fullmatch(_DATASET, urn)
+    return match.groups() if match else None
+
+
 def short_name(urn: str) -> str:
     """`platform:table` for a dataset URN, or `platform:table.column`; other text stays as it is."""
     if column := re.match(_COLUMN, urn):
         return f"{short_name(column[1])}.{column[2]}"
-    match = re.match(_DATASET, urn)
-    return f"{match[1]}:{match[2].rpartition('.')[2]}" if match else urn
+    parts = dataset_parts(urn)
+    return f"{parts[0]}:{parts[1].rpartition('.')[2]}" if parts else urn
 
 
 def _escaped(part: pl.Expr) -> pl.Expr:

@@ -62,3 +62,15 @@ def test_a_saved_file_never_picks_the_server(cat, monkeypatch):
         monkeypatch.delenv("TOOLKIT_DATAHUB_URL")
         assert "Name the server" in run("undo", str(receipt.path), exits=2)
         assert recorded.seen == []
+
+
+def test_a_table_that_cannot_be_measured_is_a_finding(cat):
+    Path("choices/freshness.yml").write_text(
+        "{format: toolkit/freshness, version: 1, tables: {orders: {column: at}}}"
+    )
+    assert "no --warehouse" in run("plan", *cat.dbt)
+    Path("renamed.csv").write_text("id,at\n1,2026-01-01\n")
+    planned = run("plan", *cat.dbt, "--warehouse", "renamed.csv", "--save", "plan.json")
+    assert "There is no table 'orders'" in planned
+    assert "last result: orders" in run("apply", "plan.json", exits=1)
+    assert cat.domain("a") == "Sales"

@@ -106,7 +106,7 @@ def test_real_soda_3_agrees(on_postgres, tools, tmp_path, monkeypatch):
     (tmp_path / ".soda").mkdir()
     (tmp_path / ".soda/config.yml").write_text("send_anonymous_usage_stats: false\n")
     (tmp_path / "checks.yml").write_text("".join(found.to_sodacl() for found in typed))
-    command = "scan -d warehouse -c config.yml -srf out.json checks.yml".split()
+    command = ["scan", "-d", "warehouse", "-c", "config.yml", "-srf", "out.json", "checks.yml"]
     log = run(tools / "soda3/bin/soda", *command)
     checks = json.loads((tmp_path / "out.json").read_text())["checks"]
     outcomes = {check["table"].strip('"'): check["outcome"] for check in checks}

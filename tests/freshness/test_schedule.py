@@ -4,7 +4,6 @@ import time
 from datetime import UTC, date, datetime
 
 import numpy as np
-import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -93,7 +92,7 @@ def test_past_outages_do_not_loosen_the_threshold():
     [("1d", "1h", 21, (3, 6)), ("1h", "1d", 21, (25, 36)), ("1h", "1d", 6, (25, 40))],
 )
 def test_a_change_of_rhythm_is_followed(before, after, days, hours):
-    rows = every(before, 120, 3).filter(T < NOW - days * DAY).vstack(every(after, days - 1, 3))
+    rows = every(before, 120, 3).filter(NOW - days * DAY > T).vstack(every(after, days - 1, 3))
     found = tk.detect_freshness(rows, now=NOW)
     assert hours[0] * HOUR <= found.deadline() - found.newest <= hours[1] * HOUR
 
@@ -182,4 +181,4 @@ def test_a_steady_feed_gets_no_alarm_and_a_prompt_one_when_it_stops(period, seed
     times = 1.7e9 // 3600 * 3600 + 3600.0 * period * np.arange(count + 50) + jitter
     schedule = fit_schedule(History(times[:count], times[:count], np.ones(count)))
     spare = schedule.allowance(times[count:-1]) - np.diff(times[count:])
-    assert 0 < spare.min() and spare.max() < 3600 * (6 if period <= 24 else 36)
+    assert spare.min() > 0 and spare.max() < 3600 * (6 if period <= 24 else 36)

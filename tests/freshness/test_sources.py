@@ -26,7 +26,7 @@ FILES = {
     "BOM and CRLF": csv(end="\r\n").encode("utf-8-sig"),
     "Windows, semicolons": csv(";", "%d.%m.%Y %H:%M")
     .replace('"', "")
-    .replace("Zoë", "Zoë’s €")
+    .replace("Zoë", "Zoë\u2019s €")
     .encode("cp1252"),
     "UTF-16, tabs": csv("\t", "%m/%d/%Y %I:%M %p").encode("utf-16"),
     "title and empty rows": ("Report,,\n\n" + csv(end="\n,,\n") + "  \n").encode(),

@@ -170,7 +170,7 @@ def with_workers(samples):
         "alone = tk.column_lineage(project)\n"
         "parse._CHARACTERS_PER_WORKER = parse._BATCH_CHARACTERS = 200\n"
         "loky.cpu_count = lambda: 3\n"
-        "loky.Future.cancel = lambda future: False\n"
+        "loky.Future.cancel = lambda future: not future.result()\n"
         "print(tk.column_lineage(project).edges.equals(alone.edges))\n"
     )
 

@@ -79,7 +79,8 @@ def execute(path: Path, label: str) -> Any:
     except (ValueError, AttributeError, nbformat.ValidationError):
         raise ToolkitError(f"{path} is cut off or is not a notebook. Restore it.") from None
     # With no kernel folders to search, this interpreter is the only kernel.
-    kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    only_ours = KernelSpecManager(kernel_dirs=[])
+    kernel = AsyncKernelManager(kernel_spec_manager=only_ours, transport_encryption="auto")
     # Another backend would drop the plots, and progress bars would litter the report.
     environment = os.environ | {"MPLBACKEND": "inline", "TQDM_DISABLE": "1"}
     with click.progressbar(length=len(notebook.cells), label=label, show_eta=False) as bar:
@@ -93,7 +94,9 @@ def execute(path: Path, label: str) -> Any:
         try:
             return client.execute(cwd=str(path.parent), env=environment, cleanup_kc=True)
         except (CellExecutionError, DeadKernelError) as error:
-            cause = f"{error.ename}: {error.evalue}" if hasattr(error, "ename") else error
+            cause = str(error)
+            if isinstance(error, CellExecutionError):
+                cause = f"{error.ename}: {error.evalue}"
             raise ToolkitError(
                 f"{path} stopped at cell {bar.pos}. {cause}\n"
                 "Open it in JupyterLab, and check its settings cell first."

@@ -1,6 +1,7 @@
 """`toolkit plan`, `toolkit apply` and `toolkit undo`: publish saved choices on a schedule."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -35,7 +36,6 @@ def _planning_options(command: Callable[..., None]) -> Callable[..., None]:
             help="The database to measure freshness in. Without it, freshness is left out.",
         ),
         click.option("--now", metavar="TIME", help="Measure freshness as at this ISO 8601 time."),
-        click.option("--timezone", default="UTC", help="The zone of the warehouse's naive times."),
         click.option("--overwrite", is_flag=True, help="Also replace what others have set."),
     ]
     for option in reversed(each):
@@ -81,19 +81,24 @@ def apply(
 ) -> None:
     """Publish the saved choices, or SAVED_PLAN, and read the changes back.
 
-    Exits with 0 if all landed, 1 if someone's newer edit was left in place, and 2 on an error.
+    Exits with 0 if all landed, 1 if someone's newer edit was left in place or a table's freshness
+    could not be measured, and 2 on an error.
     """
     if bool(saved_plan) + bool(resume) + any(inputs[n] for n in ("dbt", "recipe", "overwrite")) > 1:
         raise click.UsageError("Give one of SAVED_PLAN, --resume, or the options of a new plan.")
+    unmeasured: tuple[str, ...] = ()
     with tk.connect(server) as hub:
         if resume:
             done = tk.Receipt.load(resume, hub).finish()
         else:
             planned = tk.Plan.load(saved_plan, hub) if saved_plan else _plan(hub, **inputs)
-            done = planned.apply(receipt)
+            done, unmeasured = planned.apply(receipt), planned.record.unmeasured
     if done.path:
         click.echo(f"The receipt is in {done.path}")
     _report(done)
+    if unmeasured:
+        click.echo(f"Not measured, so DataHub still shows the last result: {', '.join(unmeasured)}")
+        raise SystemExit(1)
 
 
 @click.command()
@@ -124,6 +129,8 @@ def _plan(
             f"There is nothing to publish in {choices}. Name the folder that the notebooks saved "
             "their choices in with --choices; a freshness choice also needs --warehouse."
         )
+    if not freshness["warehouse"] and Path(choices, "freshness.yml").exists():
+        click.echo("Freshness is left out, since there is no --warehouse.")
     planned = hub.plan(*results, overwrite=overwrite)
     click.echo(planned)
     if (rows := planned.frame.filter(planned.frame["action"] != "unchanged")).height:

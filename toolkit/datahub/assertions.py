@@ -2,22 +2,27 @@
 
 from datetime import datetime, timedelta
 
-import polars as pl
-
 from toolkit.datahub.changes import EVENT, Change, digest, is_ours
 from toolkit.datahub.client import Aspects, Json
 from toolkit.datahub.documentation import by_name, field_urn
 from toolkit.datahub.planner import Planner, field
+from toolkit.display import count
+from toolkit.freshness import Freshness, Survey
+from toolkit.freshness.options import whole_units
 
 _INFO = "assertionInfo"
 _PLATFORM = "dataPlatformInstance"
 # DataHub has no result for a warning. Like its dbt source, we count one as a success.
 _RESULTS = {"fresh": "SUCCESS", "warn": "SUCCESS", "stale": "FAILURE"}
-_PERIODS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
 
 
-def plan_assertions(planner: Planner, checks: pl.DataFrame) -> None:
-    rows = checks.rows(named=True)
+def plan_assertions(planner: Planner, result: Freshness | Survey) -> None:
+    if isinstance(result, Survey) and result.errors:
+        planner.notes.append(f"Not measured: {count(len(result.errors), 'table')}; see .skipped.")
+        planner.unmeasured += result.errors
+        for table, error in result.errors.items():
+            planner.miss(table, _INFO, None, error)
+    rows = result.checks.rows(named=True)
     datasets = planner.datasets((urn for row in rows for urn in _twins(row)), "schemaMetadata")
     aspects = ["assertionKey", _INFO, _PLATFORM, "status", EVENT]
     found = planner.client.read((_urn(row) for row in rows if _twins(row)), aspects)
@@ -111,12 +116,10 @@ def _event(row: Json, urn: str, dataset: str) -> Json:
     }
 
 
-def _threshold(name: str, span: timedelta | None) -> dict[str, str]:
+def _threshold(name: str, span: timedelta) -> dict[str, str]:
     """In the custom properties that DataHub's dbt source uses."""
-    if span is None:
-        return {}
-    period = next((period for period, unit in _PERIODS.items() if not span % unit), "minute")
-    return {f"{name}_count": str(-(-span // _PERIODS[period])), f"{name}_period": period}
+    number, period = whole_units(span)
+    return {f"{name}_count": str(number), f"{name}_period": period}
 
 
 def _twins(row: Json) -> list[str]:

@@ -1,6 +1,7 @@
 """Column lineage from the aspects that DataHub holds."""
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -53,7 +54,9 @@ def column_of(urn: str) -> Column | None:
     """The dataset and the plain path in a field's URN; None for any other URN."""
     if not (match := _FIELD_URN.fullmatch(urn)):
         return None
-    return match[1], plain_path(_ESCAPES.sub(lambda escape: unquote(escape[0]), match[2]))
+    return sys.intern(match[1]), plain_path(
+        _ESCAPES.sub(lambda escape: unquote(escape[0]), match[2])
+    )
 
 
 def from_aspects(entities: Iterable[tuple[str, Aspects]]) -> Lineage:

@@ -7,14 +7,14 @@ import msgspec
 
 from toolkit.datahub.client import Aspects, Json, Stored
 from toolkit.datahub.lineage import ASPECTS, from_aspects
-from toolkit.datahub.standin.patch import patched
+from toolkit.datahub.patch import patched
+from toolkit.datahub.siblings import derived_twins
 from toolkit.errors import ToolkitError
 from toolkit.files import MEGABYTE, StrPath, read_bytes
 from toolkit.lineage.graph import Lineage
 
 MAX_FILE_BYTES = 1024 * MEGABYTE
 _WANTED = {"status", "subTypes", *(name for names in ASPECTS.values() for name in names)}
-_DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
 
 
 class _Snapshot(msgspec.Struct):
@@ -35,20 +35,20 @@ class _Record(msgspec.Struct, rename="camel"):
 def read_file(path: StrPath) -> Lineage:
     """The lineage that a server would hold after ingesting the file."""
     content = read_bytes(path, "DataHub metadata file", MAX_FILE_BYTES)
-    held: dict[str, dict[str, Json]] = defaultdict(dict)
     try:
-        found = msgspec.json.decode(
-            content.removeprefix(codecs.BOM_UTF8), type=list[_Record] | _Record
-        )
-        records = found if isinstance(found, list) else [found]
-        if records and not any(record.entity_urn or record.proposed_snapshot for record in records):
+        shape = list[_Record] | _Record
+        found = msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=shape)
+        by_entity: dict[str, list[_Record]] = defaultdict(list)
+        for record in found if isinstance(found, list) else [found]:
+            urns = [snapshot.urn for snapshot in record.proposed_snapshot.values()]
+            for urn in filter(None, [*urns, record.entity_urn]):
+                by_entity[urn].append(record)
+        if found and not by_entity:
             raise ValueError("it holds no DataHub records")
-        for record in records:
-            _replay(record, held)
         return from_aspects(
             (urn, _stored(urn, aspects))
-            for urn, aspects in held.items()
-            if not aspects.get("status", {}).get("removed")
+            for urn, records in by_entity.items()
+            if (aspects := _replay(records)) and not aspects.get("status", {}).get("removed")
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         problem = f"a record lacks {error}" if isinstance(error, KeyError) else error
@@ -58,33 +58,31 @@ def read_file(path: StrPath) -> Lineage:
         ) from None
 
 
-def _replay(record: _Record, held: dict[str, dict[str, Json]]) -> None:
-    for snapshot in record.proposed_snapshot.values():
-        for record_type, raw in (pair for aspect in snapshot.aspects for pair in aspect.items()):
-            title = record_type.rpartition(".")[2]
-            if (name := title[0].lower() + title[1:]) in _WANTED:
-                held[snapshot.urn][name] = msgspec.json.decode(raw)
-    if not (urn := record.entity_urn):
-        return
-    aspect, aspects = record.aspect_name or "", held[urn]
-    if record.change_type == "DELETE":
-        aspects.pop(aspect, None) if aspect and not aspect.endswith("Key") else held.pop(urn)
-    elif aspect in _WANTED and record.aspect:
-        text = record.aspect.get("json") or msgspec.json.decode(record.aspect["value"])
-        value = msgspec.json.decode(text)
-        if record.change_type == "PATCH":
-            aspects[aspect] = patched(aspect, aspects.get(aspect, {}), value)
-        elif aspect not in aspects or not record.change_type.startswith("CREATE"):
-            aspects[aspect] = value
+def _replay(records: list[_Record]) -> dict[str, Json]:
+    """One entity's aspects after its records."""
+    aspects: dict[str, Json] = {}
+    for record in records:
+        for snapshot in record.proposed_snapshot.values():
+            for record_type, raw in (pair for each in snapshot.aspects for pair in each.items()):
+                title = record_type.rpartition(".")[2]
+                if (name := title[0].lower() + title[1:]) in _WANTED:
+                    aspects[name] = msgspec.json.decode(raw)
+        name = record.aspect_name or "Key"
+        if record.change_type == "DELETE":
+            # Deleting its key deletes the entity.
+            aspects = {n: a for n, a in aspects.items() if n != name and not name.endswith("Key")}
+        elif name in _WANTED and record.aspect:
+            text = record.aspect.get("json") or msgspec.json.decode(record.aspect["value"])
+            value = msgspec.json.decode(text)
+            if record.change_type == "PATCH":
+                aspects[name] = patched(name, aspects.get(name, {}), value)
+            elif name not in aspects or not record.change_type.startswith("CREATE"):
+                aspects[name] = value
+    return aspects
 
 
 def _stored(urn: str, aspects: dict[str, Json]) -> Aspects:
     """The aspects, with the sibling that a server derives from lineage and a file lacks."""
-    twins = [each["dataset"] for each in aspects.get("upstreamLineage", {}).get("upstreams", ())]
-    if urn.startswith(_DBT):
-        is_source = "source" in map(str.lower, aspects.get("subTypes", {}).get("typeNames", ()))
-        twins = [twin for twin in twins if is_source and not twin.startswith(_DBT)]
-    else:
-        twins = [twin for twin in twins if twin.startswith(_DBT)]
-    derived = {"siblings": {"siblings": twins}} if len(twins) == 1 else {}
+    twins = derived_twins(urn, aspects.get("upstreamLineage", {}), aspects.get("subTypes", {}))
+    derived = {"siblings": {"siblings": [twin for twin in twins if twin != urn]}} if twins else {}
     return {name: Stored(value, "1") for name, value in (derived | aspects).items()}

@@ -1,11 +1,11 @@
 """For a dataset that the server lacks: the nearest that it has, and the option that matches it."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
-_DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),([^,]+),([A-Z_]+)\)")
+from toolkit.urns import dataset_parts
+
 _NEIGHBOURS = 6
 
 
@@ -16,19 +16,13 @@ class DatasetIndex:
     """
 
     def __init__(self, urns: Iterable[str]) -> None:
-        parsed = ((self.parts(urn), urn) for urn in urns)
+        parsed = ((dataset_parts(urn), urn) for urn in urns)
         self._datasets = sorted(
             (_backwards(parts[1]), parts, urn) for parts, urn in parsed if parts
         )
 
-    @staticmethod
-    def parts(urn: str) -> tuple[str, ...] | None:
-        """The platform, name and environment in a dataset's URN."""
-        match = _DATASET.fullmatch(urn)
-        return match.groups() if match else None
-
     def explain(self, urn: str) -> str:
-        if (wanted := self.parts(urn)) is None:
+        if (wanted := dataset_parts(urn)) is None:
             return "This is not a dataset's URN. Name datasets as DataHub does."
         key = _backwards(wanted[1])
         position = bisect_left(self._datasets, (key,))

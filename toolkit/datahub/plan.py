@@ -131,7 +131,8 @@ def make_plan(hub: "Hub", results: Iterable[object], overwrite: bool) -> Plan:
     order = {aspect: position for position, aspect in enumerate(SUBJECTS)}
     changes = sorted([*planner.changes.values(), *planner.unmatched], key=lambda c: order[c.aspect])
     plan_id = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(4)}"
-    return Plan(hub, Record(plan_id, hub.url, hub.identity, (*changes,), (*planner.notes,)))
+    remarks = tuple(planner.notes), tuple(planner.unmeasured)
+    return Plan(hub, Record(plan_id, hub.url, hub.identity, tuple(changes), *remarks))
 
 
 def _consider(planner: Planner, result: object) -> None:
@@ -147,7 +148,7 @@ def _consider(planner: Planner, result: object) -> None:
     elif isinstance(result, Reach):
         plan_documentation(planner, result)
     elif isinstance(result, Freshness | Survey):
-        plan_assertions(planner, result.checks)
+        plan_assertions(planner, result)
     else:
         raise ToolkitError(
             f"Cannot plan a {type(result).__name__}. Pass what choose(), propagate, "

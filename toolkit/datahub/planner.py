@@ -9,6 +9,7 @@ from toolkit.datahub.changes import UNDONE, Action, Change, holds, is_ours, mark
 from toolkit.datahub.client import Aspects, Client, Json, Stored
 from toolkit.datahub.nearest import DatasetIndex
 from toolkit.errors import ToolkitError
+from toolkit.urns import dataset_parts
 
 LEFT_ALONE = "Someone else set this; overwrite=True replaces it."
 
@@ -23,10 +24,11 @@ class Planner:
         self.changes: dict[tuple[str, str], Change] = {}
         self.unmatched: list[Change] = []
         self.notes: list[str] = []
+        self.unmeasured: list[str] = []
 
     def datasets(self, urns: Iterable[str], *aspects: str) -> dict[str, Aspects]:
         """Those of these datasets that the server has, and has not soft-deleted."""
-        valid = (urn for urn in urns if DatasetIndex.parts(urn))
+        valid = (urn for urn in urns if dataset_parts(urn))
         found = self.client.read(valid, ["datasetKey", "status", *aspects])
         return {urn: held for urn, held in found.items() if not field(held, "status", "removed")}
 

@@ -44,6 +44,8 @@ class Record(msgspec.Struct, frozen=True):
     server_identity: str
     changes: tuple[Change, ...]
     notes: tuple[str, ...] = ()
+    # The tables whose freshness the warehouse would not give.
+    unmeasured: tuple[str, ...] = ()
 
     def save(self, path: StrPath, kind: str) -> Path:
         header = {"format": f"toolkit/{kind}", "version": VERSION}

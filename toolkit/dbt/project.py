@@ -1,16 +1,15 @@
 """`load_dbt` and its result."""
 
-import gc
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from toolkit.collector import collector_paused
 from toolkit.dbt import schema
 from toolkit.dbt.artifacts import Artifacts
 from toolkit.dbt.options import Recipe, UrnOptions
@@ -126,20 +125,8 @@ def load_dbt(
         raise ToolkitError("One catalog cannot serve several manifests. Put each beside its own.")
     options = UrnOptions.parse(urn_options)
     found = [Artifacts.find(location, catalog, aws_connection) for location in paths]
-    with _collector_paused():
+    with collector_paused():
         return _merge([_load(each, options, filters, instance_per_project) for each in found])
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Decoding makes millions of objects and no cycles; looking for them takes a third of it."""
-    was_running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()
 
 
 def _load(

@@ -43,7 +43,7 @@ def canvas(ax: Axes | None, finding: str, height: float = 4.0) -> Iterator[Axes]
     No text is read as TeX, so give a logarithmic axis a plain formatter.
     """
     # Jupyter's backend turns on interactive mode as it loads, which the context would undo.
-    plt.draw_if_interactive()
+    plt.draw_if_interactive()  # type: ignore[no-untyped-call]
     with plt.rc_context(_STYLE):
         if ax is None:
             _, ax = plt.subplots(figsize=(WIDTH, height), layout="constrained")

@@ -5,8 +5,9 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import duckdb
+
+from toolkit.files import decode
 
 _HEAD_BYTES = 65_536
 _HEAD_LINES = 200
@@ -20,18 +21,12 @@ def read_csv(
     DuckDB reads only UTF-8 and would take a title for the header, so it gets a `copy` of the rows.
     """
     with path.open("rb") as stream:
-        # Ending on a whole line keeps the last character whole.
-        head = stream.read(_HEAD_BYTES) + stream.readline(_HEAD_BYTES)
-    if b"\0" in head:
-        head = head[: len(head) // 2 * 2]
-    text = charset_normalizer.from_bytes(
-        head, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
-    if text is None:
-        raise ValueError("it is not text")
-    separator, names, skipped = _layout(str(text).splitlines()[:_HEAD_LINES])
+        head, rest_of_line = stream.read(_HEAD_BYTES), stream.readline(_HEAD_BYTES)
+    # Ending at a line's end, on an even byte, keeps the last character whole.
+    text, encoding = decode(head + rest_of_line[: len(rest_of_line) // 2 * 2])
+    separator, names, skipped = _layout(text.splitlines()[:_HEAD_LINES])
     with (
-        path.open(encoding=text.encoding, errors="replace") as rows,
+        path.open(encoding=encoding, errors="replace") as rows,
         copy.open("w", encoding="utf-8") as out,
     ):
         out.writelines(islice(rows, skipped, None))

@@ -11,13 +11,14 @@ from toolkit.display import count, duration, share
 from toolkit.errors import ToolkitError
 from toolkit.freshness import names
 from toolkit.freshness.history import MIN_ARRIVALS, History, read_history
-from toolkit.freshness.options import DAY, HOUR, Clock, Moment, Options
+from toolkit.freshness.options import DAY, HOUR, WEEK, Clock, Moment, Options
 from toolkit.freshness.ranking import rank, seconds
 from toolkit.freshness.result import Freshness
 from toolkit.freshness.sampling import Sample, first_rows, take_sample
 from toolkit.freshness.schedule import fit_schedule, holiday_days
 from toolkit.freshness.sources import open_source
 from toolkit.freshness.table import Table, find_table
+from toolkit.urns import dataset_parts
 
 if TYPE_CHECKING:
     from toolkit.dbt import Project
@@ -87,7 +88,7 @@ def examine(
     choose: bool = True,
 ) -> Freshness:
     """Sample to rank the columns, then fit the history of `column` or, if `choose`, the best."""
-    if urn is not None and not str(urn).startswith("urn:li:dataset:("):
+    if urn is not None and not dataset_parts(str(urn)):
         raise ToolkitError(f"{urn!r} is not a dataset URN. Copy it from the table's DataHub page.")
     holidays = holiday_days(table.options.holidays, clock.now.year)
     node = _dbt_node(table, project)
@@ -102,7 +103,10 @@ def examine(
         history = read_history(table, sample.encodings[column], clock)
     if column is None and sample.notes:
         raise ToolkitError(sample.notes[0])
-    enough = history is not None and len(history) >= MIN_ARRIVALS
+    schedule, head = None, np.empty(0)
+    if column and history and len(history) >= MIN_ARRIVALS:
+        schedule = fit_schedule(history, holidays)
+        head = seconds(first_rows(table, sample.encodings[column], clock))
     found = Freshness(
         table.name,
         table.database.engine,
@@ -114,13 +118,11 @@ def examine(
         tuple(table.sql),
         column=column,
         history=history,
-        schedule=fit_schedule(history, holidays) if history and enough else None,
+        head=head,
+        schedule=schedule,
         dataset=urn or (node["target_urn"] if node else None),
         node=node,
     )
-    if column and enough:
-        head = first_rows(table, sample.encodings[column], clock)
-        found = replace(found, head=seconds(head), sql=tuple(table.sql))
     found = replace(found, lag=_lag(found) if table.options.lag is None else table.options.lag)
     return replace(found, notes=(*sample.notes, *_notes(found)))
 
@@ -152,19 +154,19 @@ def _lag(found: Freshness) -> timedelta:
         return timedelta(0)
     rows = pl.concat(found.sample.draws)
     own, now = seconds(rows[found.column]), found.clock.wall(found.now)
-    loads = (names.CONNECTOR, names.LOAD)
-    for column, stamped in found.frame.select("column", "newest_sampled").drop_nulls().iter_rows():
-        if names.role_of(column) not in loads or names.role_of(found.column) in loads:
+    filled = found.frame.filter(pl.col("filled") > 0.9).drop_nulls()
+    for column, stamped in filled.select("column", "newest_sampled").rows():
+        if not names.is_load(column) or names.is_load(found.column):
             continue
         stamps = seconds(rows[column])
         first_load = np.nanmin(stamps)
         # Rows older than the first load were backfilled, and say nothing of the usual delay.
         delays = (stamps - own)[(own > first_load + HOUR) & (stamps >= own) & (stamps <= now)]
         if len(delays) >= 10:
-            return timedelta(hours=round(np.quantile(delays, 0.99) / HOUR))
-        rebuilt = (
-            found.newest <= stamped <= deadline and found.clock.wall(stamped) - first_load < DAY
-        )
+            # Rows that were loaded again look slow, so the quick ones bound the estimate.
+            lag = min(np.quantile(delays, [0.25, 0.99]) * [4, 1])
+            return timedelta(hours=round(lag / HOUR) if lag < WEEK else 0)
+        rebuilt = found.newest <= stamped <= deadline and np.nanmax(stamps) - first_load < DAY
         if rebuilt and deadline < found.now:
             # It was up to date when it was last rebuilt whole, which is taken to happen nightly.
             return timedelta(days=1)
@@ -186,11 +188,8 @@ def _notes(found: Freshness) -> list[str]:
     newest = dict(found.frame.filter(pl.col("score") > 0).select("column", "newest_sampled").rows())
     if (own := newest.get(found.column)) and found.warn_after:
         for column, other in newest.items():
-            loads = {names.role_of(column), names.role_of(found.column)} & {
-                names.CONNECTOR,
-                names.LOAD,
-            }
-            if other and len(loads) == 1 and abs(other - own) > max(found.warn_after, timedelta(2)):
+            apart = other and abs(other - own) > max(found.warn_after, timedelta(days=2))
+            if apart and names.is_load(column) != names.is_load(found.column):
                 notes.append(
                     f"{column} disagrees: it reaches {other:%Y-%m-%d}, and {found.column} "
                     f"{own:%Y-%m-%d}. Old rows may be being reloaded."

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from toolkit.errors import ToolkitError
 from toolkit.files import to_yaml
 from toolkit.freshness.dialects import DIALECTS
-from toolkit.freshness.options import span_text
+from toolkit.freshness.options import span_text, whole_units
 
 if TYPE_CHECKING:
     from toolkit.freshness.result import Freshness
@@ -28,7 +28,7 @@ class Exports(ABC):
             if found.node and found.node["resource_type"] == "source":
                 source, name = found.node["fqn"][-2], found.node["name"]
             value, condition = _in_utc(found)
-            warn, error = (_whole_units(limit) for limit in _limits(found))
+            warn, error = (whole_units(limit) for limit in _limits(found))
             freshness = {
                 "warn_after": {"count": warn[0], "period": warn[1]},
                 "error_after": {"count": error[0], "period": error[1]},
@@ -93,7 +93,7 @@ def soda_contract(found: "Freshness", data_source: str) -> str:
             }
         }
         for level, limit in zip(("warn", "fail"), _limits(found), strict=True)
-        for number, unit in [_whole_units(limit)]
+        for number, unit in [whole_units(limit)]
     ]
     dataset = "/".join([data_source, *found.name.path])
     return to_yaml({"dataset": dataset, "columns": [], "checks": checks})
@@ -128,12 +128,6 @@ def _in_utc(found: "Freshness") -> tuple[str, str]:
 def _limits(found: "Freshness") -> tuple[timedelta, timedelta]:
     assert found.warn_after and found.error_after
     return found.warn_after, found.error_after
-
-
-def _whole_units(span: timedelta) -> tuple[int, str]:
-    minutes = span // timedelta(minutes=1)
-    units = {"day": 1440, "hour": 60, "minute": 1}
-    return next((minutes // size, unit) for unit, size in units.items() if minutes % size == 0)
 
 
 def _without_jinja(text: str) -> str:

@@ -18,12 +18,11 @@ PLANNED = Role(
     r"\b(due|expir|deadline|sched|planned|expected|estimated|required|promised|renew|next|until"
     r"|target|eta\b|valid to|matur)",
 )
-LOAD = Role(
+_LOAD = Role(
     0.8,
     "a load stamp",
     r"\b(load|ingest|sync|etl|elt\b|extract|import|insert|batch|landed|dwh?\b|refresh|snapshot)",
 )
-LOADS = {CONNECTOR, LOAD}
 _OCCASIONAL = Role(
     0.25,
     "something that happens to only some rows, or long before them",
@@ -35,8 +34,12 @@ _UNKNOWN = Role(0.5, "", "")
 
 
 def role_of(column: str) -> Role:
-    roles = (CONNECTOR, BIRTH, PLANNED, LOAD, _OCCASIONAL, _CHANGE, _EVENT, _UNKNOWN)
+    roles = (CONNECTOR, BIRTH, PLANNED, _LOAD, _OCCASIONAL, _CHANGE, _EVENT, _UNKNOWN)
     return next(role for role in roles if re.search(role.pattern, _words(column)))
+
+
+def is_load(column: str) -> bool:
+    return role_of(column) in (CONNECTOR, _LOAD)
 
 
 def is_temporal(column: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Annotated, Any, Literal, TypeAlias
@@ -35,7 +36,20 @@ class Clock:
         except (KeyError, ValueError, OSError):
             hint = suggest(str(timezone), available_timezones())
             raise ToolkitError(f"There is no time zone {timezone!r}. {hint}") from None
-        return cls(datetime.now(UTC) if now is None else as_moment(now, zone, "now"), zone)
+        clock = cls(datetime.now(UTC), zone)
+        return clock if now is None else cls(clock.read(now, "now"), zone)
+
+    def read(self, value: object, what: str) -> datetime:
+        """A datetime, date or ISO text in UTC. One without a zone is read in ours."""
+        with suppress(ValueError):
+            # Going through text also takes in the datetimes of pandas and numpy.
+            moment = datetime.fromisoformat(str(value).strip())
+            if 1900 < moment.year < 9000:
+                return moment.replace(tzinfo=moment.tzinfo or self.zone).astimezone(UTC)
+        raise ToolkitError(
+            f"Cannot read {what}={value!r} as a time. "
+            "Pass a datetime, or text such as '2026-03-10T09:30:00Z'."
+        )
 
     def wall(self, moment: datetime) -> float:
         return (moment.astimezone(self.zone).replace(tzinfo=None) - EPOCH).total_seconds()
@@ -75,19 +89,6 @@ class Options(_Reading, frozen=True):
         return cls(**reading, lag=None if lag is None else as_span(lag, "lag"), on_query=on_query)
 
 
-def as_moment(value: object, zone: ZoneInfo, what: str) -> datetime:
-    """A datetime, date or ISO text in UTC. One without a zone is read in `zone`."""
-    try:
-        # Going through text also takes in the datetimes of pandas and numpy.
-        moment = datetime.fromisoformat(str(value).strip())
-        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise ToolkitError(
-            f"Cannot read {what}={value!r} as a time. "
-            "Pass a datetime, or text such as '2026-03-10T09:30:00Z'."
-        ) from None
-
-
 def as_span(value: object, what: str) -> timedelta:
     """A timedelta, or text such as `36h`, `1 d 12 h` or `90 minutes`."""
     part = r"(\d{1,5}(?:\.\d+)?) *(d|h|m)(?:ays?|ours?|in|inutes?)? *"
@@ -107,3 +108,10 @@ def span_text(span: timedelta) -> str:
     hours, minutes = divmod(span.seconds // 60, 60)
     parts = {"d": span.days, "h": hours, "m": minutes}
     return "".join(f"{number}{unit}" for unit, number in parts.items() if number) or "0m"
+
+
+def whole_units(span: timedelta) -> tuple[int, str]:
+    """A count of days, hours or minutes, as dbt, Soda and DataHub take a limit."""
+    minutes = span // timedelta(minutes=1)
+    units = {"day": 1440, "hour": 60, "minute": 1}
+    return next((minutes // size, unit) for unit, size in units.items() if minutes % size == 0)

@@ -24,7 +24,7 @@ from toolkit.display.theme import (
     legend_below,
     nothing_to_plot,
 )
-from toolkit.freshness.options import DAY, HOUR, WEEK
+from toolkit.freshness.options import DAY, HOUR
 from toolkit.freshness.ranking import seconds
 from toolkit.freshness.sampling import Sample
 from toolkit.freshness.schedule import Schedule
@@ -65,7 +65,7 @@ def plot_columns(
             if len(times):
                 heights, edges = np.histogram(times, 60, (times.min() - 1, times.max() + 1))
                 tops = row + 0.4 - 0.8 * heights / heights.max()
-                colour = BLUE if chosen in (name, None) else GREY
+                colour = BLUE if name == chosen else GREY
                 ax.stairs(
                     tops, np.linspace(0, 1, len(edges)), baseline=row + 0.4, fill=True, color=colour
                 )
@@ -101,9 +101,10 @@ def plot_arrivals(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Ax
     step = HOUR if now - history.first[0] < 10 * DAY and not history.is_dates else DAY
     edges = np.arange(history.first[0] // step, now // step + 2) * step
     rows, _ = np.histogram(history.first, edges, weights=history.rows)
+    period = span((now - history.first[0]) // step * step)
     finding = (
         f"{clip(found.table)} is {found.status.replace('warn', 'late')}; "
-        f"{count(len(alarms), 'alarm')} would have fired in {span((now - history.first[0]) // step * step)}"
+        f"{count(len(alarms), 'alarm')} would have fired in {period}"
     )
     with canvas(ax, finding, 3.4) as ax:
         # Matplotlib counts dates in days since 1970.

@@ -146,7 +146,7 @@ def _unfit(column: Column, moving: list[Column]) -> str | None:
     # by its name, by a current column that has none, or by reaching beyond the real present.
     if column.ahead > 0.9 or (
         column.ahead > 0.02
-        and column.role not in names.LOADS
+        and not names.is_load(column.name)
         and (
             column.role is names.PLANNED
             or np.mean(column.known > max(column.now, time.time()) + DAY) > 0.1
@@ -167,7 +167,7 @@ def _planned_lead(column: Column, source: Column) -> float | None:
     from another column overshoots that column's end by its whole lead.
     """
     offsets = column.offsets(source)
-    if column.role in names.LOADS or len(offsets) < 10:
+    if names.is_load(column.name) or len(offsets) < 10:
         return None
     # A precise time after a mere date is more likely the load of that date's rows.
     if source.is_date and not column.is_date and column.role is not names.PLANNED:

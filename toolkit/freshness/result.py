@@ -1,6 +1,6 @@
 """The finding for one table."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from math import ceil
@@ -15,17 +15,7 @@ from toolkit.errors import ToolkitError
 from toolkit.freshness import backtest
 from toolkit.freshness.exports import Exports, logic, soda_contract
 from toolkit.freshness.history import History
-from toolkit.freshness.options import (
-    DAY,
-    HOUR,
-    WEEK,
-    Clock,
-    Moment,
-    Options,
-    Span,
-    as_moment,
-    as_span,
-)
+from toolkit.freshness.options import DAY, HOUR, WEEK, Clock, Moment, Options, Span, as_span
 from toolkit.freshness.ranking import Seconds
 from toolkit.freshness.sampling import Sample
 from toolkit.freshness.schedule import Schedule
@@ -59,22 +49,18 @@ class Freshness(Exports, Result):
     clock: Clock
     options: Options
     sample: Sample
-    candidates: pl.DataFrame
+    frame: pl.DataFrame
     sql: tuple[str, ...]
-    column: str | None = None
-    head: Seconds = field(default_factory=lambda: np.empty(0))
-    history: History | None = None
-    schedule: Schedule | None = None
+    column: str | None
+    head: Seconds  # what a plain LIMIT shows of the column
+    history: History | None
+    schedule: Schedule | None
+    dataset: str | None
+    node: dict[str, Any] | None  # its row in the dbt project
     lag: timedelta = timedelta(0)
     notes: tuple[str, ...] = ()
     # Set by the user, in place of the fitted ones.
     thresholds: tuple[timedelta, timedelta] | None = None
-    dataset: str | None = None
-    node: dict[str, Any] | None = None
-
-    @property
-    def frame(self) -> pl.DataFrame:
-        return self.candidates
 
     @property
     def table(self) -> str:
@@ -127,7 +113,7 @@ class Freshness(Exports, Result):
             newest: The time of its newest row, read in the table's time zone if it has none.
                 By default, the newest row that was found.
         """
-        newest = self.newest if newest is None else as_moment(newest, self.clock.zone, "newest")
+        newest = self.newest if newest is None else self.clock.read(newest, "newest")
         if newest is None or self._limits is None:
             return None
         wall = self.clock.wall(newest)
@@ -210,12 +196,10 @@ class Freshness(Exports, Result):
 
     def plot_candidates(self, ax: "Axes | None" = None) -> "Axes":
         """Where each candidate's sampled values lie in time."""
-        finding = f"{self.column or 'No column'} says when the rows of {self.table} arrive"
         from toolkit.freshness import plot
 
-        return plot.plot_columns(
-            self.sample, list(self.frame["column"]), self.column or "", finding, ax
-        )
+        finding = f"{self.column or 'No column'} says when the rows of {self.table} arrive"
+        return plot.plot_columns(self.sample, [*self.frame["column"]], self.column, finding, ax)
 
     def plot_gaps(self, ax: "Axes | None" = None) -> "Axes":
         """The gaps that LIMIT and random samples show, against the true ones."""

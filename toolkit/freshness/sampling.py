@@ -75,9 +75,8 @@ def take_sample(table: Table, clock: Clock, column: str | None = None) -> Sample
     encodings, notes = {}, []
     for name, storage in columns.items():
         try:
-            if found := recognise(
-                text[name], storage, rows, clock, options.dayfirst, name == column
-            ):
+            found = recognise(text[name], storage, rows, clock, options.dayfirst, name == column)
+            if found:
                 encodings[name] = found
         except Unreadable as reason:
             notes.append(f"{name} in {label} {reason}")

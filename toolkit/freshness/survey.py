@@ -129,6 +129,8 @@ class Survey(Exports, Result):
                 found.dataset if found.node is None else None,
             )
             for table, found in self.results.items()
+            # Saved without a column, an empty table would lose its check once it had rows again.
+            if found.column or found.status != "empty"
         }
         return save_choice(path, "freshness", VERSION, _Choice(tables))
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from toolkit.collector import collector_paused
 from toolkit.dbt import Project
 from toolkit.lineage.graph import COLUMN, EDGE, GAP, Lineage, rows
 from toolkit.lineage.kinds import KINDS
 from toolkit.lineage.nodes import Node, Nodes
-from toolkit.lineage.parse import collector_paused
 from toolkit.lineage.trace import Tracer
 
 

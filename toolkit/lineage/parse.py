@@ -4,13 +4,13 @@ import gc
 import logging
 import multiprocessing
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import accumulate
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from toolkit.collector import collector_paused
 from toolkit.lineage.outline import Gap, Outline
 from toolkit.lineage.outliner import PLAINER, UNPARSED, Outliner
 
@@ -72,25 +72,12 @@ def outline_all(models: list[Model]) -> Iterator[tuple[str, Outline | Gap]]:
     pool = loky.ProcessPoolExecutor(workers)
     futures = [pool.submit(_outline_batch, batch) for batch in batches]
     try:
-        # This process works from the other end, so no time is lost while the workers start.
+        # This process works from the other end and never waits, so a slow start costs nothing.
         for future, batch in zip(reversed(futures), reversed(batches), strict=True):
-            yield from _outline_batch(batch) if future.cancel() else future.result()
+            is_done = not future.cancel() and future.done()
+            yield from future.result() if is_done else _outline_batch(batch)
     finally:
-        for future in futures:
-            future.cancel()
-        pool.shutdown(wait=False)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Python's cycle collector would spend a third of the time rescanning what is still in use."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+        pool.shutdown(kill_workers=True)
 
 
 @collector_paused()

@@ -35,7 +35,12 @@ def draw_lineage(reach: Reach, node: int, finding: str, ax: Axes | None) -> Axes
     shown = np.isin(source, list(place)) & np.isin(target, list(place)) & (source != target)
     unsafe = flags[shown] & doubts(reach.options) > 0
     edges = dict(sorted(zip(zip(source[shown], target[shown], strict=True), unsafe, strict=True)))
-    with canvas(ax, finding, 1.6 + 0.72 * rows) as ax:
+    height, own_figure = 1.5 + 0.72 * rows, ax is None
+    with canvas(ax, finding, height) as ax:
+        if own_figure and (figure := ax.get_figure(root=True)):
+            # Automatic layout draws every label twice, which the explorer has no time for.
+            figure.set_layout_engine(None)
+            ax.set_position((0.005, 0.4 / height, 0.99, 1 - 1.2 / height))
         for (start, end), doubtful in edges.items():
             (x0, y0), (x1, y1) = place[start], place[end]
             ends = (x0 + BOX_WIDTH / 2, x1 - BOX_WIDTH / 2 - 0.015)

@@ -21,11 +21,11 @@ MAX_TICKS = 12
 
 def plot_coverage(counts: pl.DataFrame, ax: Axes | None) -> Axes:
     last = counts.row(-1, named=True)
-    if not last["columns"]:
-        return nothing_to_plot(ax, "The lineage has no columns")
+    if not last["reached"]:
+        return nothing_to_plot(ax, "No description reaches an empty column")
     finding = (
-        f"By depth {last['max_propagation_depth']:,}, {count(last['safe'], 'column')} can be "
-        f"filled safely; the action would also fill {last['unsafe']:,} unsafely"
+        f"{count(last['safe'], 'column')} can be filled safely by depth "
+        f"{last['max_propagation_depth']:,}; the action would fill {last['unsafe']:,} more unsafely"
     )
     counts = _thinned(counts, "max_propagation_depth")
     depths = [f"{depth:,}" for depth in counts["max_propagation_depth"]]
@@ -42,7 +42,7 @@ def plot_coverage(counts: pl.DataFrame, ax: Axes | None) -> Axes:
             bottom += height
         for x, (top, safe) in enumerate(zip(bottom, counts["safe"], strict=True)):
             ax.text(x, top, f"+{safe:,}", ha="center", va="bottom", color=theme.BLUE)
-        ax.set_ylim(0, max(0.01, *bottom) * 1.1)
+        ax.set_ylim(0, max(bottom) * 1.1)
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.set(xlabel="depth (hops)", ylabel=f"share of {count(last['columns'], 'column')}")
         legend_below(ax)

@@ -13,7 +13,8 @@ from typing import Any
 from msgspec.json import decode, encode
 
 from toolkit.datahub.client import Json
-from toolkit.datahub.standin.patch import patched
+from toolkit.datahub.patch import patched
+from toolkit.datahub.siblings import derived_twins
 from toolkit.datahub.standin.schema import Invalid, is_timeseries, key_of, record_name, validate
 from toolkit.errors import ToolkitError
 from toolkit.files import StrPath
@@ -23,7 +24,6 @@ _TABLES = """
     CREATE TABLE aspects (urn, aspect, version, value, system, PRIMARY KEY (urn, aspect, version));
     CREATE TABLE sandbox_v1 (id);
 """
-_DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
 
 
 class PreconditionFailed(Invalid):
@@ -172,15 +172,9 @@ class Store:
         self._db.execute("REPLACE INTO aspects VALUES (?, ?, ?, ?, ?)", row)
 
     def _derive_siblings(self, urn: str) -> None:
-        """A dbt source pairs with its one upstream, and a table with its one dbt upstream."""
-        upstreams = [u["dataset"] for u in self.value(urn, "upstreamLineage").get("upstreams", [])]
-        if urn.startswith(_DBT):
-            is_source = {"source", "Source"} & {*self.value(urn, "subTypes").get("typeNames", [])}
-            pairs = [(urn, upstream) for upstream in upstreams if is_source]
-        else:
-            pairs = [(upstream, urn) for upstream in upstreams if upstream.startswith(_DBT)]
-        if len(pairs) == 1 and not pairs[0][1].startswith(_DBT):
-            [(dbt, table)] = pairs
+        lineage, subtypes = self.value(urn, "upstreamLineage"), self.value(urn, "subTypes")
+        if pair := derived_twins(urn, lineage, subtypes):
+            dbt, table = pair
             twins = list(dict.fromkeys([*self.value(table, "siblings").get("siblings", []), dbt]))
             self.ingest(Proposal(dbt, "siblings", {"siblings": [table], "primary": True}))
             self.ingest(Proposal(table, "siblings", {"siblings": twins, "primary": False}))
