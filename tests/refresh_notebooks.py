@@ -1,4 +1,4 @@
-"""Runs the notebooks in a temporary copy, and keeps their outputs in the checkout."""
+"""Refreshes the notebooks' committed outputs, from a temporary copy, and the README's picture."""
 
 import os
 import tempfile
@@ -6,9 +6,11 @@ from pathlib import Path
 
 import nbformat
 
+import toolkit as tk
 from tests.workspace import workspace
 from toolkit.cli.notebooks import execute
 
+ROOT = Path(__file__).parent.parent
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 if __name__ == "__main__":
@@ -19,4 +21,7 @@ if __name__ == "__main__":
             for output in (o for cell in notebook.cells for o in cell.get("outputs", ())):
                 # Without a kernel the controls would show as an error, not as their hint.
                 output.get("data", {}).pop(WIDGET, None)
-            nbformat.write(notebook, Path(__file__).parent.parent / "notebooks" / path.name)
+            nbformat.write(notebook, ROOT / "notebooks" / path.name)
+    lineage = tk.column_lineage(tk.load_dbt(ROOT / "data/samples/target"))
+    ax = tk.sweep(lineage, max_propagation_depth=range(1, 11)).plot()
+    ax.figure.savefig(ROOT / "docs/coverage.png", dpi=80, metadata={"Software": None})
