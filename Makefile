@@ -5,7 +5,7 @@ CORPUS ?=
 BIN := .venv/bin
 PIP := -m pip install --quiet --disable-pip-version-check
 TOOLS := $(patsubst requirements/tools/%.txt,.tools/%/installed,$(wildcard requirements/tools/*.txt))
-WITH_CORPUS := $(if $(CORPUS),--corpus "$(CORPUS)")
+WITH_CORPUS := $(if $(CORPUS),--corpus="$(CORPUS)")
 PYTEST := $(BIN)/python -m pytest -n auto --dist loadfile $(WITH_CORPUS)
 
 export DATAHUB_TELEMETRY_ENABLED := false

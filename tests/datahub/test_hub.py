@@ -2,8 +2,10 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -97,6 +99,13 @@ def test_a_sandbox_in_a_file_is_the_same_server_when_it_comes_back():
         assert again.token != hub.token and again.domains()["label"][0] == "Sales"
         tk.Receipt.load(receipt.path, again).undo()
         assert again.domains()["label"].count() == 0
+
+
+def test_a_version_1_sandbox_still_opens():
+    with closing(sqlite3.connect("old.db")) as old:
+        old.executescript((Path(__file__).parent / "fixtures/sandbox-v1.sql").read_text())
+    with tk.sandbox(path="old.db") as hub:
+        assert hub.domains()["label"].to_list() == ["Sales"]
 
 
 def test_a_file_that_is_not_a_sandbox_is_left_alone():

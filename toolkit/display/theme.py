@@ -1,8 +1,10 @@
 """The one plot style. It applies inside `canvas` only, so the user's settings stay as they were."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -86,13 +88,15 @@ def _set_title(ax: Axes, finding: str) -> None:
     margin = max((len(label.get_text()) for label in ax.get_yticklabels()), default=0)
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
     width = max(24, int(inches * _TITLE_CHARACTERS_PER_INCH - margin * 0.8))
-    ax.set_title(
-        textwrap.fill(finding, _even_width(finding, width)), fontsize=11, fontweight="bold", pad=10
-    )
+    ax.set_title("\n".join(_lines(finding, width)), fontsize=11, fontweight="bold", pad=10)
 
 
-def _even_width(text: str, widest: int) -> int:
-    """The narrowest width that takes no more lines, so that no word is left alone on the last."""
-    lines = len(textwrap.wrap(text, widest))
-    fits = (w for w in range(widest // 2, widest) if len(textwrap.wrap(text, w)) == lines)
-    return next(fits, widest)
+def _lines(text: str, widest: int) -> list[str]:
+    """As few lines as fit: broken between clauses, or else evenly, to leave no word alone."""
+    fewest = textwrap.wrap(text, widest)
+    clauses = re.split("(?<=[;:]) ", text, maxsplit=len(fewest) - 1)
+    even = (textwrap.wrap(text, width) for width in range(widest // 2, widest))
+    for lines in chain([clauses], even):
+        if len(lines) == len(fewest) and all(len(line) <= widest for line in lines):
+            return lines
+    return fewest

@@ -1,6 +1,6 @@
 """The lineage around one column, with a box for each pair of twins."""
 
-from textwrap import wrap
+import re
 from typing import Any
 
 import numpy as np
@@ -90,5 +90,7 @@ def _box(ax: Axes, reach: Reach, node: int, x: float, y: float, chosen: bool) ->
     outline: dict[str, Any] = {"ec": INK, "lw": 2} if chosen else {"ec": colour, "lw": 1}
     ax.add_artist(Rectangle(corner, BOX_WIDTH, BOX_HEIGHT, fc=to_rgba(colour, 0.2), **outline))
     table = short_name(dataset).rpartition(":")[2]
-    lines = [*wrap(clip(table, 48), 24), clip(column or "(the table)", 24), f"[{clip(reason, 29)}]"]
+    # A long name breaks after an underscore.
+    parts = re.findall(r".{1,24}$|.{8,23}_|.{24}", clip(table, 40))
+    lines = [*parts, clip(column or "(the table)", 24), f"[{clip(reason, 29)}]"]
     ax.text(x, y, "\n".join(lines), ha="center", va="center", size=7, in_layout=False)
