@@ -37,6 +37,8 @@ def spark(tmp_path_factory):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "1",
+        # A fused join never looks whether it was cancelled, and would hold the only core.
+        "spark.sql.codegen.wholeStage": "false",
         # Not UTC, to show that the answer does not depend on it.
         "spark.sql.session.timeZone": "America/Los_Angeles",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("spark")),
