@@ -142,3 +142,13 @@ def test_an_unreachable_server_is_reported_without_the_password(scheme, password
         with pytest.raises(tk.ToolkitError, match=r"Cannot connect|%40") as error:
             tk.detect_freshness(url, "t")
     assert "hunter2" not in "".join(traceback.format_exception(error.value))
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["host=127.0.0.1 password=hunter2", "postgresql:/u:hunter2@127.0.0.1/db", "u:hunter2@host/db"],
+)
+def test_a_mistyped_address_is_not_quoted(address):
+    with pytest.raises(tk.ToolkitError, match="Write it as postgresql://") as error:
+        tk.detect_freshness(address, "t")
+    assert "hunter2" not in "".join(traceback.format_exception(error.value))

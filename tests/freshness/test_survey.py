@@ -1,14 +1,16 @@
 """Surveys of the sample warehouse, saved choices, and plots."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
 import matplotlib.pyplot as plt
 import polars as pl
 import pytest
+import yaml
 
 import toolkit as tk
-from tests.freshness.tables import DAY, HOUR, NOW, every
+from tests.freshness.tables import DAY, HOUR, NOW, T, every
 from tests.plots import assert_legible
 from toolkit.freshness import Survey, load_choice
 
@@ -143,3 +145,109 @@ def test_the_explorers_code_reproduces_its_picture(survey):
     assert "with_thresholds('raw.repair_requests', '1d')" in view.code
     assert eval(view.code).get_title() == view.axes.get_title()
     assert len(view.axes.lines[0].get_xdata()) > 20
+
+
+@pytest.fixture
+def warehouse():
+    with duckdb.connect() as connection:
+        for table in ("a", "b"):
+            connection.from_arrow(every("1h", 20)).create(table)
+        yield connection
+
+
+@pytest.mark.parametrize("rows", [0, 3, 2000])
+@pytest.mark.parametrize("storage", ["BIGINT", "TEXT", "TIMESTAMP", "TIMESTAMPTZ", "DATE"])
+def test_a_checked_column_with_no_values_keeps_its_check(warehouse, storage, rows):
+    tk.survey_freshness(warehouse, now=NOW).save("choice.yml")
+    warehouse.execute(f"CREATE OR REPLACE TABLE a AS SELECT NULL::{storage} t FROM range({rows})")
+    survey = load_choice("choice.yml", warehouse, now=NOW)
+    check = survey.checks.filter(table="a").select("status", "column", "warn_after", "newest")
+    assert check.rows() == [("empty", "t", 4 * HOUR, None)]
+    assert repr(survey["a"]).startswith("a has no times in t" if rows else "a is empty")
+    assert "name: b" in survey.to_dbt()
+
+
+def test_a_checked_column_whose_few_values_miss_the_sample_is_read():
+    rows = every("1m", 20).select(t=pl.when(T == NOW).then(T.dt.epoch("s")))
+    found = tk.detect_freshness(rows, now=NOW, column="t", n=10, repeats=1)
+    assert found.newest == found.now
+
+
+def test_an_unexpected_failure_does_not_stop_the_rest(warehouse):
+    warehouse.execute('CREATE TABLE c AS SELECT t AS "^a.*$" FROM a')
+    survey = tk.survey_freshness(warehouse, now=NOW, overrides={"a": {"on_query": lambda _: 1 / 0}})
+    assert list(survey.results) == ["b"]
+    assert "Cannot examine a" in survey.errors["a"] and "^a.*$ in c" in survey.errors["c"]
+
+
+@pytest.mark.parametrize("column", [None, "created_at"])
+@pytest.mark.parametrize("days_before", [5000, 100])
+def test_a_now_before_every_row_is_refused(column, days_before):
+    rows = every("1h", 60).select(created_at=T, joined=T - days_before * DAY)
+    with pytest.raises(tk.ToolkitError, match=r"now=2025-12-10 09:30.*is 2026-01-09 00:00"):
+        tk.detect_freshness(rows, now=NOW - 90 * DAY, column=column)
+
+
+def test_the_summary_says_when_it_judged(warehouse):
+    warehouse.execute("DELETE FROM a WHERE t < '2026-03-09'")
+    assert tk.survey_freshness(warehouse, now=NOW - 2 * DAY).summary().splitlines()[:2] == [
+        "2 tables: 1 fresh, 1 failed.",
+        "Judged at 2026-03-08 09:30 UTC, with rows after that in 2 tables.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "incident",
+    [
+        "DELETE FROM a",
+        "UPDATE a SET t = NULL",
+        "UPDATE a SET t = '2026-03-10'",
+        "UPDATE a SET t = '2026-01-10'",
+        "DROP TABLE a",
+    ],
+)
+def test_saving_during_an_incident_keeps_the_earlier_check(warehouse, incident):
+    before = tk.survey_freshness(warehouse, now=NOW).save("choice.yml").read_text()
+    warehouse.execute(incident)
+    after = tk.survey_freshness(warehouse, ["a", "b"], now=NOW).save("choice.yml").read_text()
+    assert yaml.safe_load(after) == yaml.safe_load(before)
+
+
+@pytest.mark.parametrize("change", ["SELECT 1", "DELETE FROM a"])
+def test_a_null_column_retires_a_check(warehouse, change):
+    tk.survey_freshness(warehouse, now=NOW).save("choice.yml")
+    warehouse.execute(change)
+    tk.survey_freshness(warehouse, now=NOW, overrides={"a": {"column": None}}).save("choice.yml")
+    found = load_choice("choice.yml", warehouse, now=NOW)["a"]
+    assert found.column is None and found.status != "empty" and "by choice" in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        ({"warn": "1h"}, "column, warn_after, error_after, timezone, urn"),
+        ({"warn_after": "soon"}, "length of time"),
+        ({"warn_after": "2d", "error_after": "1d"}, "out of order"),
+        ({"column": "tt"}, "no column 'tt'"),
+        ({"timezone": "London"}, "no time zone"),
+        ({"holidays": "Narnia"}, "no holiday calendar"),
+        ({"urn": "a"}, "not a dataset URN"),
+    ],
+)
+def test_a_slip_in_overrides_raises_at_once(warehouse, slip, message):
+    with pytest.raises(tk.ToolkitError, match=f"overrides for b .*{message}"):
+        tk.survey_freshness(warehouse, now=NOW, overrides={"b": slip}, on_query=pytest.fail)
+
+
+def test_sodacl_names_the_tables_that_it_leaves_out(warehouse):
+    warehouse.execute("CREATE OR REPLACE TABLE a AS SELECT epoch(t) AS ts FROM b")
+    text = tk.survey_freshness(warehouse, now=NOW).to_sodacl()
+    assert text.startswith("# SodaCL cannot check ts of a") and "to_soda_contract" in text
+    assert list(yaml.safe_load(text)) == ['filter "b" [arrived]', 'checks for "b" [arrived]']
+
+
+def test_a_long_schema_gives_way_to_the_tables_name(survey):
+    found, names = survey["raw.tenancies"], ["daily_tenancy_snapshots", "weekly_tenancy_snapshots"]
+    labels = [f"housing_management_system_landing.{name}" for name in names]
+    results = {each: replace(found, name=replace(found.name, label=each)) for each in labels}
+    assert [label.get_text() for label in Survey(results, {}).plot().get_yticklabels()] == names

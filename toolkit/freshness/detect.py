@@ -1,5 +1,6 @@
 """`detect_freshness` and `sample_datetimes`."""
 
+import time
 from dataclasses import replace
 from datetime import timedelta, tzinfo
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from toolkit.display import count, duration, share
 from toolkit.errors import ToolkitError
 from toolkit.freshness import names
 from toolkit.freshness.history import MIN_ARRIVALS, History, read_history
-from toolkit.freshness.options import DAY, HOUR, WEEK, Clock, Moment, Options
+from toolkit.freshness.options import DAY, HOUR, WEEK, YEAR, Clock, Moment, Options
 from toolkit.freshness.ranking import rank, seconds
 from toolkit.freshness.result import Freshness
 from toolkit.freshness.sampling import Sample, first_rows, take_sample
@@ -88,8 +89,7 @@ def examine(
     choose: bool = True,
 ) -> Freshness:
     """Sample to rank the columns, then fit the history of `column` or, if `choose`, the best."""
-    if urn is not None and not dataset_parts(str(urn)):
-        raise ToolkitError(f"{urn!r} is not a dataset URN. Copy it from the table's DataHub page.")
+    check_urn(urn)
     holidays = holiday_days(table.options.holidays, clock.now.year)
     node = _dbt_node(table, project)
     if column is not None:
@@ -99,10 +99,11 @@ def examine(
     history = None
     if column is None and choose:
         column, history = _choose(table, sample, ranked, clock)
-    elif column and sample.rows:
-        history = read_history(table, sample.encodings[column], clock)
-    if column is None and sample.notes:
-        raise ToolkitError(sample.notes[0])
+        _check_now(table, sample, clock, column)
+        if column is None and sample.notes:
+            raise ToolkitError(sample.notes[0])
+    elif column in sample.encodings and sample.rows:
+        history = _history(table, sample, column, clock)
     schedule, head = None, np.empty(0)
     if column and history and len(history) >= MIN_ARRIVALS:
         schedule = fit_schedule(history, holidays)
@@ -122,6 +123,7 @@ def examine(
         schedule=schedule,
         dataset=urn or (node["target_urn"] if node else None),
         node=node,
+        is_retired=column is None and not choose,
     )
     found = replace(found, lag=_lag(found) if table.options.lag is None else table.options.lag)
     return replace(found, notes=(*sample.notes, *_notes(found)))
@@ -132,6 +134,35 @@ def check_project(project: object) -> None:
         raise ToolkitError("project= is not a dbt project. Pass the result of load_dbt.")
 
 
+def check_urn(urn: object) -> None:
+    if urn is not None and not dataset_parts(str(urn)):
+        raise ToolkitError(f"{urn!r} is not a dataset URN. Copy it from the table's DataHub page.")
+
+
+def _check_now(table: Table, sample: Sample, clock: Clock, chosen: str | None) -> None:
+    """Refuse a past `now` that hides the whole of the column that would have been chosen."""
+    for times in sample.frame:
+        role, values = names.role_of(times.name), seconds(times)
+        first = np.nanmin(values, initial=np.inf)
+        moves = np.nanmax(values, initial=first) > first + DAY
+        is_better = moves and role.weight > 0.5 >= names.role_of(chosen or "").weight
+        is_hidden = clock.wall(clock.now) < first < time.time() + DAY
+        if is_hidden and role is not names.PLANNED and (chosen is None or is_better):
+            # It raises, unless the sample has missed some earlier rows.
+            read_history(table, sample.encodings[times.name], clock)
+
+
+def _history(table: Table, sample: Sample, column: str, clock: Clock) -> History:
+    history = read_history(table, sample.encodings[column], clock)
+    values = seconds(sample.frame[column])
+    if not history and ((values > 2 * YEAR) & (values < clock.wall(clock.now))).any():
+        raise ToolkitError(
+            f"The database cannot read {column} in {table.name.label} as "
+            f"{sample.encodings[column]}. Check a view that casts it to a timestamp."
+        )
+    return history
+
+
 def _choose(
     table: Table, sample: Sample, ranked: pl.DataFrame, clock: Clock
 ) -> tuple[str | None, History | None]:
@@ -139,7 +170,7 @@ def _choose(
     score = pl.col("score")
     young: list[tuple[str | None, History | None]] = []
     for column in ranked.filter(score > score.max() / 4)["column"][:_MOST_TRIED]:
-        history = read_history(table, sample.encodings[column], clock)
+        history = _history(table, sample, column, clock)
         kind = history.kind(clock.wall(clock.now))
         if kind == "feed":
             return column, history
@@ -174,7 +205,7 @@ def _lag(found: Freshness) -> timedelta:
 
 
 def _notes(found: Freshness) -> list[str]:
-    if found.column is None:
+    if found.column not in found.sample.encodings:
         return []
     notes = []
     if found.future_rows:

@@ -48,8 +48,9 @@ class Exports(ABC):
         return to_yaml({"version": 2, "sources": listed})
 
     def to_sodacl(self) -> str:
-        """SodaCL for Soda 3, which can check only DATE and timestamp columns."""
+        """SodaCL for Soda 3. It checks only DATE and timestamp columns; comments name the rest."""
         document: dict[str, Any] = {}
+        refusals = []
         for found in self._checked():
             assert found.column
             encoding = found.sample.encodings[found.column]
@@ -60,18 +61,23 @@ class Exports(ABC):
             warn, error = (limit - shift for limit in _limits(found))
             if encoding.storage in ("text", "number") or warn <= timedelta(0):
                 held = f"{encoding}" + ("" if encoding.in_utc else f" in {found.clock.zone}")
-                raise ToolkitError(
+                refusals.append(
                     f"SodaCL cannot check {found.column} of {found.table}, which holds {held}. "
                     "Use to_soda_contract() or to_dbt(), or check a view that casts the column."
                 )
+                continue
             column = DIALECTS[found.engine].name(found.column)
             limits = {"warn": f"when > {span_text(warn)}", "fail": f"when > {span_text(error)}"}
             document[f"filter {found.relation} [arrived]"] = {"where": _in_utc(found)[1]}
             document[f"checks for {found.relation} [arrived]"] = [{f"freshness({column})": limits}]
-        return to_yaml(document)
+        if not document:
+            raise ToolkitError(refusals[0])
+        # A line break in a name would end the comment.
+        return "".join(f"# {' '.join(each.split())}\n" for each in refusals) + to_yaml(document)
 
     def _checked(self) -> list["Freshness"]:
-        if checked := [found for found in self._results() if found.column and found.warn_after]:
+        typed = [found for found in self._results() if found.column in found.sample.encodings]
+        if checked := [found for found in typed if found.warn_after]:
             return checked
         found = ", ".join(f"{each.table} is {each.status}" for each in self._results()[:3])
         raise ToolkitError(

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from toolkit.errors import ToolkitError
 from toolkit.freshness.encodings import Encoding
 from toolkit.freshness.options import DAY, HOUR, WEEK, YEAR, Clock
 from toolkit.freshness.ranking import Seconds, seconds
@@ -14,6 +15,7 @@ from toolkit.freshness.table import Table
 
 MAX_HOURS = 3000
 MIN_ARRIVALS = 6
+ALL_LATER = "has no rows up to now="
 _OLDEST = datetime(1971, 1, 1, tzinfo=UTC)
 
 
@@ -96,8 +98,15 @@ def read_history(table: Table, encoding: Encoding, clock: Clock) -> History:
     # The database has already turned any text into timestamps.
     decode = replace(encoding, layouts=()).decode
     hours = hours.with_columns(first=decode(hours["first"]), last=decode(hours["last"]))
+    starts = seconds(encoding.on_wall(hours["first"], clock))
     hours = hours.filter(future=0).drop_nulls().reverse()
     if hours.is_empty():
+        if future_rows and not np.isnan(starts[0]):
+            raise ToolkitError(
+                f"{table.name.label} {ALL_LATER}{clock.now:%Y-%m-%d %H:%M} UTC: its first "
+                f"{encoding.column} is {clock.moment(starts[0]):%Y-%m-%d %H:%M} UTC. "
+                "Pass a later now=, or none for the present, and check timezone=."
+            )
         return History(np.empty(0), np.empty(0), np.empty(0), None, future_rows)
     newest = hours["last"][-1].replace(tzinfo=UTC if encoding.in_utc else clock.zone)
     # The hour that autumn repeats would otherwise step backwards.

@@ -103,6 +103,17 @@ def as_span(value: object, what: str) -> timedelta:
     )
 
 
+def as_limits(table: str, warn_after: object, error_after: object) -> tuple[timedelta, timedelta]:
+    warn = as_span(warn_after, "warn_after")
+    error = 2 * warn if error_after is None else as_span(error_after, "error_after")
+    if not timedelta(minutes=1) <= warn <= error:
+        raise ToolkitError(
+            f"The thresholds of {table} are out of order. Make warn_after at least a "
+            "minute, and error_after at least warn_after."
+        )
+    return warn, error
+
+
 def span_text(span: timedelta) -> str:
     """What `as_span` reads, and SodaCL too: `1d6h`."""
     hours, minutes = divmod(span.seconds // 60, 60)

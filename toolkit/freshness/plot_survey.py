@@ -121,7 +121,13 @@ def explore(survey: "Survey") -> "Explorer":
 
 
 def _label(ax: Axes, tables: pl.DataFrame, total: int, measure: str) -> None:
-    ax.set_yticks(tables["row"], [clip(table) for table in tables["table"]])
+    labels = tables["table"].to_list()
+    if any(clip(label) != label for label in labels):
+        # The table's own name tells the rows apart, so its schema gives way first.
+        parts = [label.rpartition(".") for label in labels]
+        shared = len({schema for schema, _, _ in parts}) == 1
+        labels = [("" if shared else clip(schema, 9) + dot) + clip(t) for schema, dot, t in parts]
+    ax.set_yticks(tables["row"], labels)
     rest = f" (the first {tables.height} of {total:,} tables)" if total > tables.height else ""
     ax.set(xscale="log", xlabel=measure + rest, ylim=(tables.height - 0.5, -0.5))
     duration_axis(ax.xaxis)

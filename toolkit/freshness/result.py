@@ -15,7 +15,7 @@ from toolkit.errors import ToolkitError
 from toolkit.freshness import backtest
 from toolkit.freshness.exports import Exports, logic, soda_contract
 from toolkit.freshness.history import History
-from toolkit.freshness.options import DAY, HOUR, WEEK, Clock, Moment, Options, Span, as_span
+from toolkit.freshness.options import DAY, HOUR, WEEK, Clock, Moment, Options, Span, as_limits
 from toolkit.freshness.ranking import Seconds
 from toolkit.freshness.sampling import Sample
 from toolkit.freshness.schedule import Schedule
@@ -57,6 +57,7 @@ class Freshness(Exports, Result):
     schedule: Schedule | None
     dataset: str | None
     node: dict[str, Any] | None  # its row in the dbt project
+    is_retired: bool = False  # the user wants no check
     lag: timedelta = timedelta(0)
     notes: tuple[str, ...] = ()
     # Set by the user, in place of the fitted ones.
@@ -96,7 +97,7 @@ class Freshness(Exports, Result):
     @property
     def status(self) -> str:
         """`fresh` up to the deadline, then `warn`, then `stale`; or why there is no threshold."""
-        if not self.sample.rows:
+        if (self.column and not self.newest) or not (self.sample.rows or self.is_retired):
             return "empty"
         if self.column is None:
             return "static" if self.frame["newest_sampled"].count() else "no_candidates"
@@ -134,14 +135,7 @@ class Freshness(Exports, Result):
         """The same table under your own limits; `error_after` defaults to twice `warn_after`."""
         if self.column is None and self.sample.rows:
             raise ToolkitError(f"{self.table} has no freshness column. Name one with column=.")
-        warn = as_span(warn_after, "warn_after")
-        error = 2 * warn if error_after is None else as_span(error_after, "error_after")
-        if not timedelta(minutes=1) <= warn <= error:
-            raise ToolkitError(
-                f"The thresholds of {self.table} are out of order. Make warn_after at least a "
-                "minute, and error_after at least warn_after."
-            )
-        return replace(self, thresholds=(warn, error))
+        return replace(self, thresholds=as_limits(self.table, warn_after, error_after))
 
     @cached_property
     def replay(self) -> backtest.Backtest | None:
@@ -171,7 +165,12 @@ class Freshness(Exports, Result):
         return soda_contract(self._checked()[0], data_source)
 
     def summary(self) -> str:
-        if (status := self.status) in _NO_THRESHOLD:
+        status = self.status
+        if self.is_retired:
+            lines = [f"{self.table} has no check, by choice."]
+        elif status == "empty" and self.sample.rows:
+            lines = [f"{self.table} has no times in {self.column}."]
+        elif status in _NO_THRESHOLD:
             lines = [f"{self.table} {_NO_THRESHOLD[status]}"]
         else:
             assert self.newest

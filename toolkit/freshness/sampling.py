@@ -1,5 +1,6 @@
 """A bounded sample of a table's datetime-like columns."""
 
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -58,9 +59,13 @@ class Sample(Result):
 
 
 def take_sample(table: Table, clock: Clock, column: str | None = None) -> Sample:
-    """Read the types, count, then sample. `column` must turn out to hold times."""
+    """Read the types, count, then sample. `column` must turn out to hold times, or nothing."""
     options, label = table.options, table.name.label
     columns = {name: storage for name, storage in table.columns.items() if storage}
+    # Polars would take such a name for a pattern.
+    odd = [name for name in columns if re.fullmatch(r"\^.*\$|\*", name)]
+    notes = [f"{name} in {label} cannot be read by that name. Rename it." for name in odd]
+    columns = {name: storage for name, storage in columns.items() if name not in odd}
     rows = table.count()
     method = "whole" if rows <= options.n else options.method
     wanted = options.n * options.repeats if method == "random" else options.n
@@ -72,19 +77,23 @@ def take_sample(table: Table, clock: Clock, column: str | None = None) -> Sample
         text = table.rows(columns, limit, fraction)
     # Spreadsheets save their empty rows.
     text = text.filter(pl.any_horizontal(pl.lit(text.width == 1), pl.all().is_not_null()))
-    encodings, notes = {}, []
+    encodings, is_blank = {}, False
     for name, storage in columns.items():
+        values = text[name]
+        if name == column and method != "whole" and not values.count():
+            values = table.rows({name: storage}, options.n, filled=True).to_series()
+        is_blank |= name == column and not values.count()
         try:
-            found = recognise(text[name], storage, rows, clock, options.dayfirst, name == column)
+            found = recognise(values, storage, rows, clock, options.dayfirst, name == column)
             if found:
                 encodings[name] = found
         except Unreadable as reason:
             notes.append(f"{name} in {label} {reason}")
             if name == column:
                 raise ToolkitError(notes[-1]) from None
-    if rows and column is not None and column not in encodings:
+    if rows and column is not None and column not in encodings and not is_blank:
         raise ToolkitError(f"{column} in {label} does not hold times. {suggest('', encodings)}")
-    if notes and not encodings:
+    if notes and not encodings and not is_blank:
         raise ToolkitError(notes[0])
     times = pl.DataFrame([e.on_wall(e.decode(text[name]), clock) for name, e in encodings.items()])
     rates = {name: times[name].count() / (text[name].count() or 1) for name in encodings}

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -25,6 +26,8 @@ _DRIVERS = {
     "mariadb": "mariadb+pymysql",
 }
 _EXTRAS = {"postgresql": "postgres", "mariadb": "mysql", "awsathena": "athena"}
+# A URL, or a mistyped one: an error about a missing file would quote its password.
+_LOGIN = re.compile(r"://|:.*@|(pass\w*|pwd|token|secret) *=", re.IGNORECASE)
 
 
 @contextmanager
@@ -38,7 +41,8 @@ def open_source(source: Any) -> Iterator[Database]:
 
 def _open(source: Any, stack: ExitStack) -> Database:
     library, kind = type(source).__module__.partition(".")[0], type(source).__name__
-    if (isinstance(source, str) and "://" in source) or (library, kind) == ("sqlalchemy", "URL"):
+    is_login = isinstance(source, str) and _LOGIN.search(source) and not os.path.lexists(source)
+    if is_login or (library, kind) == ("sqlalchemy", "URL"):
         return _open_url(source, stack)
     if isinstance(source, str | os.PathLike):
         return _open_file(Path(source).expanduser(), stack)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
@@ -15,11 +16,13 @@ from toolkit.display import Result, count, progress
 from toolkit.display.table import Preview
 from toolkit.errors import ToolkitError, suggest
 from toolkit.files import StrPath, convert, read_choice, save_choice
-from toolkit.freshness.databases import Database
-from toolkit.freshness.detect import check_project, examine
+from toolkit.freshness.databases import Database, explaining
+from toolkit.freshness.detect import check_project, check_urn, examine
 from toolkit.freshness.exports import Exports
-from toolkit.freshness.options import DAY, Clock, Moment, Options, Span, span_text
+from toolkit.freshness.history import ALL_LATER
+from toolkit.freshness.options import DAY, Clock, Moment, Options, Span, as_limits, span_text
 from toolkit.freshness.result import CHECKS, Freshness
+from toolkit.freshness.schedule import holiday_days
 from toolkit.freshness.sources import open_source
 from toolkit.freshness.table import Name, Table, find_table, list_tables
 
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 
 VERSION = 1
 _URGENCY = ("stale", "warn", "fresh", "too_little_history", "static", "no_candidates", "empty")
+_OVERRIDES = ("column", "warn_after", "error_after", "timezone", "urn", *Options.__struct_fields__)
 
 
 class _Entry(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -57,6 +61,7 @@ class Survey(Exports, Result):
 
     results: dict[str, Freshness]
     errors: dict[str, str]
+    now: datetime | None = None
 
     def __getitem__(self, table: str) -> Freshness:
         if table not in self.results:
@@ -115,7 +120,11 @@ class Survey(Exports, Result):
         return replace(self, results=self.results | {table: changed})
 
     def save(self, path: StrPath) -> Path:
-        """Write each table's column and thresholds, and nothing of the connection."""
+        """Write each table's column and thresholds, and nothing of the connection.
+
+        A table that has failed or has no threshold now keeps the check that the file holds for
+        it. To retire one, survey with `overrides={table: {"column": None}}`.
+        """
         tables = {
             table: _Entry(
                 found.column,
@@ -132,6 +141,13 @@ class Survey(Exports, Result):
             # Saved without a column, an empty table would lose its check once it had rows again.
             if found.column or found.status != "empty"
         }
+        with suppress(ToolkitError):
+            for table, earlier in read_choice(path, "freshness", VERSION, _Choice).tables.items():
+                found = self.results.get(table)
+                is_decided = found and (found.warn_after or found.is_retired)
+                is_lost = found and not is_decided and found.column in (None, earlier.column)
+                if is_lost or table in self.errors:
+                    tables[table] = earlier
         return save_choice(path, "freshness", VERSION, _Choice(tables))
 
     def summary(self) -> str:
@@ -140,6 +156,11 @@ class Survey(Exports, Result):
         statuses = Counter(self.frame["status"]).items()
         tally = ", ".join(f"{number:,} {status.replace('_', ' ')}" for status, number in statuses)
         lines = [f"{count(self.frame.height, 'table')}: {tally}."]
+        if self.now:
+            later = sum(found.future_rows > 0 for found in self)
+            later += sum(ALL_LATER in error for error in self.errors.values())
+            after = f", with rows after that in {count(later, 'table')}" if later else ""
+            lines.append(f"Judged at {self.now:%Y-%m-%d %H:%M} UTC{after}.")
         late = [
             found.summary().partition("\n")[0] for found in self if found.status in _URGENCY[:2]
         ]
@@ -194,7 +215,8 @@ def survey_freshness(
         timezone: The zone of the feeds' calendar, and of every time that has none.
         project: The dbt project, for each table's URNs and declared freshness.
         overrides: Settings for single tables: `{"raw.orders": {"column": "created_at"}}`. They
-            may be `column`, `timezone`, `urn`, `warn_after`, `error_after` or any option.
+            may be `column`, `timezone`, `urn`, `warn_after`, `error_after` or any option. A
+            `column` of None means no check.
         options: Those of `detect_freshness`, for every table.
     """
     clock = Clock.parse(now, timezone)
@@ -205,7 +227,7 @@ def survey_freshness(
         return Survey({}, {})
     results, errors = {}, {}
     with open_source(source) as database:
-        own = {find_table(database, table).label: settings for table, settings in own.items()}
+        own = dict(_checked_override(database, *override) for override in own.items())
         for table in progress(_wanted(database, tables, schema), "Tables"):
             label = table.label if isinstance(table, Name) else table
             try:
@@ -214,7 +236,7 @@ def survey_freshness(
                 results[name.label] = _examine(database, name, clock, project, **settings)
             except ToolkitError as error:
                 errors[label] = str(error)
-    return Survey(results, errors)
+    return Survey(results, errors, clock.now)
 
 
 def load_choice(
@@ -241,7 +263,31 @@ def load_choice(
                 results[table] = _examine(database, name, clock, project, choose=False, **settings)
             except ToolkitError as error:
                 errors[table] = str(error)
-    return Survey(results, errors)
+    return Survey(results, errors, Clock.parse(now, "UTC").now)
+
+
+def _checked_override(
+    database: Database, table: str, settings: dict[str, Any]
+) -> tuple[str, dict[str, Any]]:
+    """A table's label and its arguments for `_examine`. A slip must not pass for an outage."""
+    name = find_table(database, table)
+    try:
+        for key in settings.keys() - _OVERRIDES:
+            raise ToolkitError(f"There is no {key!r}. Choose from {', '.join(_OVERRIDES)}.")
+        options = Options.parse(
+            {k: v for k, v in settings.items() if k in Options.__struct_fields__}
+        )
+        holiday_days(
+            options.holidays, Clock.parse(None, settings.get("timezone") or "UTC").now.year
+        )
+        check_urn(settings.get("urn"))
+        if limit := settings.get("warn_after") or settings.get("error_after"):
+            as_limits(name.label, limit, settings.get("error_after"))
+        if settings.get("column") is not None:
+            Table(database, name, options).find_column(settings["column"])
+    except ToolkitError as error:
+        raise ToolkitError(f"The overrides for {name.label} are not valid. {error}") from None
+    return name.label, settings | {"choose": "column" not in settings}
 
 
 def _wanted(database: Database, tables: Iterable[str] | None, schema: str | None) -> list[Any]:
@@ -272,9 +318,9 @@ def _examine(
     **options: Any,
 ) -> Freshness:
     clock = Clock.parse(clock.now, timezone) if timezone else clock
-    found = examine(
-        Table(database, name, Options.parse(options)), clock, column, project, urn, choose
-    )
+    table = Table(database, name, Options.parse(options))
+    with explaining(f"examine {name.label}", "Name its column in overrides=, or leave it out."):
+        found = examine(table, clock, column, project, urn, choose)
     limit = warn_after or error_after
     return found.with_thresholds(limit, error_after) if limit and found.column else found
 

@@ -72,7 +72,9 @@ class Table:
     def count(self) -> int:
         return int(self.fetch(f"SELECT count(*) FROM {self.relation} WHERE {self.where}")[0][0])
 
-    def rows(self, columns: dict[str, Storage], limit: int, fraction: float = 1) -> pl.DataFrame:
+    def rows(
+        self, columns: dict[str, Storage], limit: int, fraction: float = 1, filled: bool = False
+    ) -> pl.DataFrame:
         """Up to `limit` of a random `fraction` of the rows, as text, which any driver carries."""
         dialect = self.database.dialect
         names = [dialect.name(column) for column in columns]
@@ -87,7 +89,7 @@ class Table:
             values=values,
             names=", ".join(names),
             table=self.relation,
-            where=self.where,
+            where=f"{self.where} AND {names[0]} IS NOT NULL" if filled else self.where,
             fraction=f"{fraction:.12f}",
             percent=f"{fraction * 100:.10f}",
             seed=self.options.seed,
