@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -112,9 +113,11 @@ def test_a_source_that_datahub_drops_is_not_published():
     ("precedence", "options", "message"),
     [
         (["fqm"], {}, "Did you mean 'fqn'"),
-        ([["meta", "fqn"]], {}, "precedence"),
+        ([["meta", "fqn"]], {}, "a name at a time"),
         ([], {"rename": {"prisn": "x"}}, "Did you mean 'prison'"),
-        ([], {"rename": {"prison": " "}}, "rename"),
+        ([], {"rename": {"prison": " "}}, "'prison' is given a blank domain"),
+        ([], {"overrides": {"a": ""}}, "for no domain, use None"),
+        ([], {"steward": pl.DataFrame({"domain": ["hr"]})}, "DataFrame is not a path"),
         ([], {"overrides": {"lose": "x"}}, "Did you mean 'loose'"),
         ([], {"overrides": ["a"]}, "overrides"),
         ([], {"publish_as": "terms"}, "publish_as"),

@@ -78,6 +78,15 @@ def test_losing_the_only_signal_is_drift():
     assert set(compared(model("a"), model("b")).choose().drift(earlier).frame["change"]) == {"lost"}
 
 
+def test_a_recommendation_is_compared_with_the_earlier_recommendation():
+    folders = [model(path) for path in ("hr/a", "hr/b", "law/c", "law/d")]
+    excepted = project(model("hr/a", meta={"domain": "law"}), *folders[1:])
+    assert changes(compared(*folders).choose().drift(excepted)) == {"a": ("moved", "law", "hr")}
+    assert not changes(compared(*folders).choose("fqn").drift(excepted))
+    declared = [model(node["name"], meta={"domain": node["fqn"][1]}) for node in folders]
+    assert not changes(compared(*declared).choose(rename={"hr": "staff"}).drift(project(*folders)))
+
+
 def test_another_projects_manifest_is_not_compared():
     found = drift([model("hr/a", package="bank", schema="other")], [model("hr/b")])
     assert found.frame.is_empty() and repr(found).startswith("Nothing was compared")

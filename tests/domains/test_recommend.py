@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 import toolkit as tk
 from tests.domains.projects import by_name, compared, manifest, model, project, several, source
+from toolkit.domains import LAYERS, load_choice
 
 
 def domains(*nodes):
@@ -57,12 +58,11 @@ def test_layer_first_layout_takes_the_marts_folders_and_not_the_source_systems()
         several("core/calendar", 3),
         [model("stripe/stg_stripe__a"), model("stripe/stg_stripe__b")],
         [source("stripe.a"), model("stripe/charges", "stripe.a"), model("marts/x", "charges")],
-        [model("scorecard/scorecard")],
         [model("lookups_2020/codes", kind="seed")],
         several("edr/alerts", 30, package="elementary", group="edr", tags=["domain:edr"]),
         several("reports_x", 30, package="vendor"),
     ],
-    ids=["subfolder", "prefixed", "mirror", "file", "seed", "utility", "installed"],
+    ids=["subfolder", "prefixed", "mirror", "seed", "utility", "installed"],
 )
 def test_nothing_else_slips_in_beside_good_folders(extra):
     assert domains(*SUBJECTS, *extra) == {"finance", "people"}
@@ -84,7 +84,19 @@ def test_nothing_else_slips_in_beside_good_folders(extra):
         [*several("marts/dims", 3), *several("marts/facts", 3)],
         [*several("marts", 20), *several("hackday", 2), *several("oneoff", 2)],
         [*several("marts", 3), model("hackday/a"), model("oneoff/b")],
-        [*several("everything", 9), model("stray/a")],
+        [*several("everything", 19), model("stray/a")],
+        [*several("marts/everything", 4), model("hackday/a"), model("oneoff/b")],
+        [*(model(f"{name}/{name}") for name in ("orders", "items", "users")), *several("hr", 2)],
+        [model(f"raw_vault/{kind}/{kind}_1") for kind in ("hubs", "sats", "pits", "bridges")],
+        [model(f"{step}/m_{step}") for step in ("1_load", "2_enrich", "3_deliver", "cubes")],
+        chain("1_cellar", "2_kitchen"),
+        [
+            *JAFFLE,
+            source("account.usage", package="watchdog"),
+            source("audit.runs", package="bookkeeper"),
+            *several("a", 2, "account.usage", package="watchdog"),
+            *several("b", 2, "audit.runs", package="bookkeeper"),
+        ],
         [model("orders/orders"), model("customers/customers")],
         several("marts", 4, meta={"domain": "shop"}, group="data"),
         [model("a", group="staging"), model("b", group="marts"), model("c", tags=["domain:raw"])],
@@ -119,6 +131,93 @@ def test_domains_that_feed_one_another_are_not_taken_for_layers():
     }
 
 
+def layered(folders, skipping=0, inner=0):
+    """Ten pipelines. Some models also read staging, and some read only their own folder."""
+    nodes = [model(f"staging/t0_{n}") for n in range(10)]
+    for step, folder in enumerate(folders, start=1):
+        for n in range(10):
+            parents = [f"t{step}_{n - 1}" if n >= 10 - inner else f"t{step - 1}_{n}"]
+            nodes.append(model(f"{folder}/t{step}_{n}", *parents, *[f"t0_{n}"] * (n < skipping)))
+    return nodes
+
+
+@pytest.mark.parametrize(("skipping", "inner"), [(3, 0), (10, 0), (0, 5), (5, 5)])
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ("building_blocks", "data_products"),
+        ("foundation", "insights", "apps"),
+        ("entities", "intermediate", "activities"),
+    ],
+)
+def test_untidy_layers_are_still_layers(folders, skipping, inner):
+    assert "follow one another" in repr(compared(*layered(folders, skipping, inner)).choose())
+    assert not domains(*layered(folders, skipping, inner), *several("hackday", 2))
+
+
+def test_groups_may_be_layers_too():
+    nodes = layered(["entities", "activities"])
+    assert not domains(*(node | {"group": node["fqn"][1]} for node in nodes[10:]), *nodes[:10])
+
+
+@pytest.mark.parametrize("names", [("people", "hr", "law"), ("1_people", "2_hr", "3_law")])
+def test_domains_that_all_build_on_one_survive_by_what_else_they_read(names):
+    first, *later = names
+    nodes = [model("staging/cases"), model(f"{first}/person"), *several(first, 4)]
+    nodes += [node for name in later for node in several(name, 6, "person", "cases")]
+    assert domains(*nodes) == set(names)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "expected"),
+    [
+        ([*several("finance", 5), model("hr/a")], {"finance", "hr"}),
+        (
+            [*several("marts/finance", 12), model("marts/hr/a"), model("marts/law/b")],
+            {"finance", "hr", "law"},
+        ),
+        ([*several("marts/finance", 2), model("marts/orders/orders")], {"finance", "orders"}),
+        (
+            [
+                *several("ledgers", 5, meta={"domain": "finance"}),
+                *several("budgets", 5, meta={"domain": "finance"}),
+                model("marts/a", tags=["domain:hr"]),
+            ],
+            {"finance", "hr"},
+        ),
+        (
+            [model("a", meta={"domain": "finance"}), source("x.y", meta={"domain": "hr"})],
+            {"finance", "hr"},
+        ),
+        (
+            [
+                *(source(f"{name}.t") for name in ("hr", "law")),
+                *(model(f"{name}/{name}_1", f"{name}.t") for name in ("hr", "law")),
+                model("exports/z", "hr_1"),
+            ],
+            {"hr", "law"},
+        ),
+    ],
+    ids=["small", "several small", "namesake", "two declarations", "on a source", "exports"],
+)
+def test_plain_domains_are_found_whatever_their_sizes(nodes, expected):
+    assert domains(*nodes) == expected
+
+
+def test_a_constant_is_reported_with_the_answers_that_were_skipped():
+    comparison = compared(*several("marts/arbitrum/live", 2), *several("marts/base/live", 2))
+    reason = comparison.verdicts.filter(strategy="folder")["reason"].item()
+    assert "one constant (arbitrum)" in reason and "subfolder (live)" in reason
+    assert comparison.plot().get_title().startswith("No strategy is recommended")
+
+
+@pytest.mark.parametrize("name", ["base", "exports", "internal_audit"])
+def test_a_subject_can_be_spared_from_the_layers(name):
+    nodes = [*several(f"marts/{name}/live", 2), *several("marts/hr", 2)]
+    path = compared(*nodes, not_layers=[name.title()]).choose().save("d.yml")
+    assert set(load_choice(path, project(*nodes)).frame["domain"]) == {name, "hr"}
+
+
 def test_a_declared_exception_outranks_the_folder_but_a_default_does_not():
     assert (
         by_name(compared(*SUBJECTS, model("finance/x", meta={"domain": "law"})).choose())["x"]
@@ -127,9 +226,11 @@ def test_a_declared_exception_outranks_the_folder_but_a_default_does_not():
     assert domains(*(n | {"meta": {"domain": "acme"}} for n in SUBJECTS)) == {"finance", "people"}
 
 
-def test_a_vague_name_is_a_domain_when_it_is_declared():
-    nodes = [model("a", meta={"domain": "core"}), model("b", meta={"domain": "analytics"})]
-    assert domains(*nodes) == {"core", "analytics"}
+def test_a_declared_name_is_refused_only_if_it_is_unmistakably_a_layer():
+    kept = {"core", "analytics", "exports", "archives", "public", "internal", "lakes", "int_sales"}
+    names = [*kept, "staging", "02_Marts", "gold", "tbd", "kitchen"]
+    nodes = [model(f"m{n}", meta={"domain": name}) for n, name in enumerate(names)]
+    assert set(compared(*nodes, layers=[*LAYERS, "kitchen"]).choose().frame["domain"]) == kept
 
 
 def test_two_schemes_are_never_mixed():
@@ -173,6 +274,17 @@ def test_a_slip_is_merged_only_if_another_strategy_shows_it_to_be_one():
     assert domains(*several("austria", 2), *several("austrias", 2)) == {"austria", "austrias"}
 
 
+def test_a_name_that_differs_by_a_letter_is_a_conflict_and_not_a_slip():
+    nodes = [
+        *several("police", 2),
+        *several("courts", 2),
+        model("police/x", tags=["domain:policy"]),
+    ]
+    choice = compared(*nodes).choose()
+    assert by_name(choice)["x"] == "policy"
+    assert set(choice.conflicts["domain"]) == {"police", "policy"}
+
+
 @settings(max_examples=20)
 @given(
     st.lists(
@@ -186,6 +298,13 @@ def test_only_subjects_are_recommended_whatever_the_order_of_the_nodes(paths, ra
     found = by_name(compared(*nodes).choose())
     assert set(found.values()) in (set(), {"hr", "law"})
     assert by_name(compared(*random.sample(nodes, len(nodes))).choose()) == found
+
+
+def test_the_samples_near_duplicate_waits_for_a_rename(samples):
+    comparison = tk.compare_domains(tk.load_dbt(samples / "target"))
+    assert "Alike: environment and environmental" in repr(comparison.choose())
+    merged = comparison.choose(rename={"environmental": "environment"})
+    assert merged.frame["domain"].n_unique() == 5
 
 
 def test_every_strategy_gets_a_reason():

@@ -24,6 +24,12 @@ SNAPSHOT = model("orders", kind="snapshot")
         (model("orders", version=2), None),
         (model("sales/orders", version=2), "sales"),
         (model("orders/orders"), "orders"),
+        (model("v1/orders"), None),
+        (model("v8_engines/orders"), "v8_engines"),
+        (model("a.b") | {"fqn": ["shop", "a", "b"]}, None),
+        (model("a.b") | {"fqn": ["shop", "a", "b", "v2"]}, None),
+        (model("a.b") | {"fqn": ["shop", "hr", "a", "b"]}, "hr"),
+        (model("hr/a.b"), "hr"),
         (source("shop.orders"), None),
         (source("prison/nomis.offenders"), "prison"),
         (model("codes", kind="seed"), None),
@@ -49,6 +55,7 @@ def test_fqn_is_a_folder_and_never_a_file_or_a_version(node, expected):
         ({"config": {"location_root": "abfss://c@a/Domain=Prison"}}, "Prison"),
         ({"external": {"location": "s3://b/domain=prison/"}}, "prison"),
         ({"meta": {"external_location": "read_csv('s3://b/domain=prison')"}}, "prison"),
+        ({"config": {"location": "s3://b/domain=Youth%20Justice/"}}, "Youth Justice"),
         ({"config": {"location": "s3://b/subdomain=wings/"}}, None),
         ({"config": {"location": "s3://b/domain=*/t"}}, None),
         ({"config": {"location": "s3://b/domain=/t"}}, None),
@@ -165,6 +172,18 @@ def test_lineage_reaches_back_only_where_it_is_unambiguous():
     assert found == dict.fromkeys(["stripe.payments", "stg_payments", "rates"], "finance")
 
 
+def test_lineage_stops_at_a_model_with_several_domains():
+    comparison = compared(
+        model("staging/stg_a"),
+        model("both", "stg_a", tags=["domain:hr", "domain:law"]),
+        model("f", "stg_a", "both", tags=["domain:finance"]),
+        model("h", tags=["domain:hr"]),
+    )
+    assert by_name(comparison, "lineage")["stg_a"] is None
+    assert "stg_a" not in by_name(comparison.choose("tag", "lineage"))
+    assert by_name(comparison.choose(overrides={"both": "finance"}))["stg_a"] == "finance"
+
+
 @given(st.data())
 def test_lineage_matches_a_search_from_each_node(data):
     own = data.draw(st.lists(st.sampled_from([None, None, "a", "b", "c"]), min_size=1, max_size=9))
@@ -198,6 +217,13 @@ def test_a_strategy_of_ones_own_is_compared_and_recommended(own):
         model("a", schema="hr"), model("b", schema="law"), strategies={"schema": own}
     )
     assert by_name(comparison, "schema") == by_name(comparison.choose()) == {"a": "hr", "b": "law"}
+
+
+def test_a_strategy_may_mix_names_and_lists():
+    own = {"mine": lambda _: ["hr", ["hr", "law"], None]}
+    comparison = compared(model("a"), model("b"), model("c"), strategies=own)
+    assert comparison.frame["mine"].to_list() == ["hr", None, None]
+    assert comparison.conflicts["name", "domain"].rows() == [("b", "hr"), ("b", "law")]
 
 
 @pytest.mark.parametrize(

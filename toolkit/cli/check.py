@@ -52,8 +52,7 @@ def check(
         findings.add("conflicts")
     drift = None
     if against:
-        earlier = tk.load_dbt(against, recipe=recipe)
-        drift = domains.drift(earlier if choice else tk.compare_domains(earlier).choose())
+        drift = domains.drift(tk.load_dbt(against, recipe=recipe))
         if not drift.compared:
             raise ToolkitError(f"{drift} Give --against an earlier manifest of {project.name}.")
     elif server:

@@ -7,8 +7,8 @@ import msgspec
 import polars as pl
 
 from toolkit.dbt import Project
-from toolkit.domains import layout, strategies
-from toolkit.domains.names import LAYERS, VAGUE, fold, is_layer, is_utility, spells
+from toolkit.domains import layout, names, strategies
+from toolkit.domains.names import AMBIGUOUS, LAYERS, VAGUE, fold, is_layer, is_utility, spells
 from toolkit.domains.strategies import LOCATION_KEYS, Strategy
 from toolkit.errors import ToolkitError, suggest
 
@@ -32,6 +32,7 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     location_keys: tuple[str, ...] = LOCATION_KEYS
     known_domains: tuple[str, ...] = ()
     layers: tuple[str, ...] = LAYERS
+    not_layers: tuple[str, ...] = ()
 
 
 class Answers:
@@ -53,12 +54,13 @@ class Answers:
                 f"These names are taken: {', '.join(_RESERVED)}."
             )
         self.project, self.settings, self.custom = project, settings, custom
+        layers, spared = settings.layers, settings.not_layers
         self.edges = layout.edges(project.nodes)
         rooted = pl.col("package").eq_missing(pl.col("project"))
         packages = project.nodes["package"].unique().to_frame()
         tooling = packages.filter(is_utility(pl.col("package")))["package"].implode()
         self.nodes = (
-            project.nodes.hstack(layout.roles(project.nodes, settings.layers))
+            project.nodes.hstack(layout.roles(project.nodes, layers, spared))
             .with_row_index("node")
             .with_columns(model=pl.col("resource_type") == "model", rooted=rooted)
             .with_columns(utility=~rooted & pl.col("package").is_in(tooling, nulls_equal=True))
@@ -71,7 +73,7 @@ class Answers:
             "external_location": partial(strategies.external_location, keys=settings.location_keys),
             "group": strategies.group,
             "fqn": strategies.fqn,
-            "folder": partial(strategies.folder, layers=settings.layers),
+            "folder": partial(strategies.folder, layers=layers, not_layers=spared),
             "package": strategies.package,
             **custom,
         }
@@ -92,11 +94,13 @@ class Answers:
             )
         return strategy
 
-    def lineage_claims(self, keys: pl.Series, spellings: pl.DataFrame) -> pl.DataFrame:
-        """The claims of `lineage`, given each node's domain key and an `answer` for each key."""
+    def lineage_claims(self, keys: pl.Series, claims: pl.DataFrame) -> pl.DataFrame:
+        """The claims of `lineage`, given the others' `claims` and the key that each node won."""
+        # A node that is claimed but not won has several domains, so lineage must not look past it.
+        keys = keys.fill_null(self.blank.clone().scatter(claims["node"], ""))
         fed = strategies.lineage(self.edges, keys, self.nodes["feeder"])
         rows = self.nodes.select("node", key=fed).filter(~self.nodes["utility"])
-        rows = rows.join(spellings["key", "answer"].unique("key", keep="first"), "key")
+        rows = rows.join(claims["key", "answer"].unique("key", keep="first"), "key")
         return rows.with_columns(strategy=pl.lit("lineage"), sole=True)
 
     def conflicts(self, claims: pl.DataFrame) -> pl.DataFrame:
@@ -112,6 +116,9 @@ class Answers:
         nodes = self.project.nodes
         try:
             given = strategy(nodes)
+            if isinstance(given, list | tuple) and list in map(type, given):
+                lists = [each if isinstance(each, list) else [each] for each in given]
+                given = pl.Series(lists, dtype=pl.List(str), strict=False)
             answer = given if isinstance(given, pl.Expr) else pl.lit(pl.Series(given))
             rows = nodes.with_columns(answer=answer).select("answer").with_row_index("node")
             if rows["answer"].dtype == pl.List:
@@ -131,26 +138,30 @@ class Answers:
         # Each distinct answer is judged once, by what is true of any table that has it.
         words = rows.group_by(strategy, answer).agg(
             pl.col("own", "rooted").any(),
-            vouched=(pl.col("own") & pl.col("vouches")).any(),
+            vouchers=(pl.col("own") & pl.col("vouches")).sum(),
             finished=(~pl.col("feeder")).any(),
             shared=(pl.col("model") & (pl.col("name") != answer)).any(),
         )
         words = words.with_columns(key=fold(answer)).filter(key != "")
+        vouchers, shared = pl.col("vouchers"), pl.col("shared")
         words = words.with_columns(pl.col(pl.Boolean).any().over(strategy, key))
         layers, by_folder = self.settings.layers, strategy.is_in(BY_FOLDER)
         by_package = strategy == "package"
         plain_layer = is_layer(answer, set(layers) - set(VAGUE))
         # A group called `core` is a subject, unless the groups beside it are plainly layers.
-        meant = strategy.is_in(DECLARED) | (
-            (strategy == "group") & ~plain_layer.any().over(strategy)
-        )
+        meant = (strategy == "group") & ~plain_layer.any().over(strategy)
+        # Where someone wrote "domain", only an unmistakable layer is refused.
+        stated = pl.when(strategy.is_in(DECLARED)).then(is_layer(answer, set(layers) - AMBIGUOUS))
+        layer = stated.otherwise(plain_layer | (spells(answer, layers) & ~meant))
+        # `orders/orders.sql` says nothing where it is the custom to give each model a folder.
+        customary = (vouchers.filter(~shared).sum() > vouchers.filter(shared).sum()).over(strategy)
         flaws = {
-            "a layer": plain_layer | (spells(answer, layers) & ~meant),
+            "a layer": layer & ~key.is_in(names.folded(self.settings.not_layers)),
             "an installed package's folder": by_folder & ~pl.col("own"),
-            "a source system or subfolder": by_folder & ~pl.col("vouched"),
-            "a file name": by_folder & ~pl.col("shared"),
+            "a source system or subfolder": by_folder & (vouchers.sum().over(strategy, key) == 0),
+            "a file name": by_folder & ~shared & customary,
             "the project itself": by_package & pl.col("rooted") & (len(self.project.parts) == 1),
-            "a package that no data reaches": by_package & answer.is_in(self._islands()),
+            "a package linked to nothing": by_package & answer.is_in(self._islands()),
             "a source system": by_package & ~pl.col("finished"),
         }
         flaw = pl.coalesce(pl.when(test).then(pl.lit(text)) for text, test in flaws.items())
@@ -165,11 +176,10 @@ class Answers:
         return claims.select("node", answer, key, strategy, sole=sole, flaw=flaw).rechunk()
 
     def _islands(self) -> list[str]:
-        """Installed packages with no source, seed or link to the rest: tooling, by any name."""
+        """Installed packages that no lineage links to another package: tooling, by any name."""
         packages = self.nodes["package"]
         if not self.nodes["rooted"].gather(self.edges["child"]).any():
             return []
         links = layout.crossing(layout.flows(self.edges, packages))
-        loaded = packages.filter(self.nodes["rooted"] | ~self.nodes["model"]).unique()
-        reached = {*links["upstream"], *links["downstream"], *loaded}
+        reached = {*links["upstream"], *links["downstream"], *packages.filter(self.nodes["rooted"])}
         return list(set(packages.unique().drop_nulls()) - reached)

@@ -16,7 +16,7 @@ from toolkit.domains import layout
 from toolkit.domains.answers import Answers, Settings
 from toolkit.domains.drift import Catalogue, Drift, between_manifests, since_published
 from toolkit.domains.names import listed, near_duplicates
-from toolkit.domains.recommend import recommend
+from toolkit.domains.recommend import Recommendation, recommend
 from toolkit.domains.rules import Rules, considered, unmatched, winners, with_subdomains
 from toolkit.domains.steward import define, read_steward
 from toolkit.domains.strategies import Strategy
@@ -47,6 +47,7 @@ class DomainChoice(Result):
     rules: Rules
     notes: tuple[str, ...]
     _answers: Answers
+    _asked: Rules | None
 
     @property
     def publish_as(self) -> Literal["domains", "tags"]:
@@ -82,15 +83,13 @@ class DomainChoice(Result):
         """What moved, appeared, lost its domain or was renamed.
 
         Args:
-            since: An earlier manifest, which is given the same rules; an earlier choice; or a hub.
+            since: An earlier manifest, an earlier choice, or a hub. A manifest is given the same
+                arguments, and so its own recommendation if no strategy was named.
         """
         if isinstance(since, Project):
             earlier = Answers(since, self._answers.settings, self._answers.custom)
-            rules = self.rules
-            if not rules.precedence:
-                # A reorganisation that destroys the only signal must not pass for "no drift".
-                rules = replace(rules, precedence=recommend(earlier).precedence)
-            since = apply_rules(earlier, rules)
+            advised = recommend(earlier) if self._asked else None
+            since = apply_rules(earlier, self._asked or self.rules, advised=advised)
         if isinstance(since, DomainChoice):
             return between_manifests(since.tables, self.tables)
         if not isinstance(since, Catalogue):
@@ -143,8 +142,18 @@ class DomainChoice(Result):
         return Preview(shown, rest=".definitions holds them all")
 
 
-def apply_rules(answers: Answers, rules: Rules, notes: tuple[str, ...] = ()) -> DomainChoice:
-    """The choice that the rules make of the answers; `notes` open its explanation."""
+def apply_rules(
+    answers: Answers,
+    asked: Rules,
+    notes: tuple[str, ...] = (),
+    advised: Recommendation | None = None,
+) -> DomainChoice:
+    """The choice that the rules, completed by any advice, make; `notes` open its explanation."""
+    rules = asked
+    if advised:
+        # A merged name follows the name that it joins, if the user renames that.
+        merges = {a: asked.rename.get(b, b) for a, b in advised.rename.items()}
+        rules = replace(asked, precedence=advised.precedence, rename=merges | asked.rename)
     claims = considered(answers, rules)
     chosen = winners(claims, rules).with_columns(parent=pl.lit(None, pl.String))
     # What a table feeds may differ from what it is, and an override is a decision already made.
@@ -178,6 +187,7 @@ def apply_rules(answers: Answers, rules: Rules, notes: tuple[str, ...] = ()) -> 
         rules,
         (*notes, *_warnings(chosen, conflicts)),
         answers,
+        asked if advised else None,
     )
 
 

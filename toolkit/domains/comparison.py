@@ -6,7 +6,6 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Literal
 
 import polars as pl
-from msgspec.structs import replace
 
 from toolkit.dbt import Project
 from toolkit.display import Result, count
@@ -121,16 +120,18 @@ class Comparison(Result):
             publish_as: "tags" lets a table have several subjects.
             containers: Also publish to the databases and schemas that hold the tables.
         """
+        if not all(isinstance(name, str) for name in precedence):
+            raise ToolkitError('Give the precedence a name at a time, as in choose("meta", "fqn").')
         settings = self._answers.settings
         given = {
             "projects": sorted({part.name for part in self._answers.project.parts}),
-            "precedence": precedence or self.recommended,
+            "precedence": precedence,
             "screen": not precedence if screen is None else screen,
             "vote": vote,
             "rename": rename or {},
             "overrides": overrides or {},
             "subdomains": subdomains,
-            "steward": str(as_path(steward).resolve()) if steward else None,
+            "steward": str(as_path(steward).resolve()) if steward is not None else None,
             "publish_as": publish_as,
             "containers": containers,
             "settings": None if settings == Settings() else settings,
@@ -139,10 +140,7 @@ class Comparison(Result):
         self._check_targets(rules)
         if precedence:
             return apply_rules(self._answers, rules)
-        # A merged name follows the name that it joins, if the user renames that.
-        merges = {a: rules.rename.get(b, b) for a, b in self._recommendation.rename.items()}
-        rules = replace(rules, rename=merges | rules.rename)
-        return apply_rules(self._answers, rules, self._explanation())
+        return apply_rules(self._answers, rules, self._explanation(), self._recommendation)
 
     def explore(self) -> "Explorer":
         """Controls for the precedence, above a picture of the domains that it gives."""
@@ -164,7 +162,7 @@ class Comparison(Result):
         """How many tables of each resource type each strategy answers for."""
         from toolkit.domains.plot import plot_coverage
 
-        return plot_coverage(self.coverage, ax)
+        return plot_coverage(self.coverage, self.recommended, ax)
 
     def plot_agreement(self, ax: "Axes | None" = None) -> "Axes":
         """How often each pair of strategies agrees where both answer."""
@@ -235,6 +233,7 @@ def compare_domains(
     location_keys: Sequence[str] = LOCATION_KEYS,
     known_domains: Sequence[str] = (),
     layers: Sequence[str] = LAYERS,
+    not_layers: Sequence[str] = (),
     strategies: Mapping[str, Strategy] | None = None,
 ) -> Comparison:
     """Infer each table's domain in every way, side by side.
@@ -245,10 +244,12 @@ def compare_domains(
         location_keys: The segments of a location that name it, as in `domain=prison/`.
         known_domains: Bare tags that count as domains.
         layers: Names that are never a domain. Extend `toolkit.domains.LAYERS`, or replace it.
+        not_layers: Subjects that would be taken for layers, such as `base` or `exports`.
         strategies: Your own, by name: functions of `project.nodes` that give a value for each row.
     """
     given = {"meta_key": meta_key, "location_keys": location_keys, "known_domains": known_domains}
-    settings = convert(given | {"layers": layers}, Settings, "An argument of compare_domains")
+    given |= {"layers": layers, "not_layers": not_layers}
+    settings = convert(given, Settings, "An argument of compare_domains")
     answers = Answers(project, settings, strategies or {})
     recommendation = recommend(answers)
     claims = pl.concat([answers.claims, recommendation.lineage], how="diagonal")

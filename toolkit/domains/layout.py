@@ -2,42 +2,51 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
-from toolkit.domains.names import SUPPORTING, VAGUE, folded, is_layer, spells
+from toolkit.domains.names import AMBIGUOUS, SUPPORTING, VAGUE, fold, folded, is_layer, spells
 
 
 def folders() -> pl.Expr:
     """The folders in each `fqn`, without the package, file, source name or version."""
-    fqn, kind = pl.col("fqn"), pl.col("resource_type")
+    fqn, kind, name = pl.col("fqn"), pl.col("resource_type"), pl.col("name")
+    # A name with dots may take up several items.
+    whole = pl.when(fqn.list.contains(name)).then(pl.concat_list(name))
+    items = whole.otherwise(name.str.split("."))
     last, before_last = (fqn.list.get(index, null_on_oob=True) for index in (-1, -2))
-    versioned = (before_last == pl.col("name")) & (last != pl.col("name"))
+    versioned = (before_last == items.list.last()) & (last != items.list.last())
     # A snapshot block is named after its file and then after itself.
     in_block = (kind == "snapshot") & pl.col("path").str.ends_with("/" + before_last + ".sql")
-    tail = pl.when((kind == "source") | versioned | in_block).then(2).otherwise(1)
+    tail = (
+        pl.when((kind == "source") | versioned | in_block).then(1).otherwise(0) + items.list.len()
+    )
     return fqn.list.slice(1, (fqn.list.len().cast(pl.Int64) - 1 - tail).clip(0))
 
 
-def folder_rows(nodes: pl.DataFrame, layers: Sequence[str]) -> pl.DataFrame:
+def folder_rows(nodes: pl.DataFrame, layers: Sequence[str], spared: Sequence[str]) -> pl.DataFrame:
     """A row for each folder of each node, outermost first, with what kind of name it is."""
     rows = nodes.select(folder=folders()).with_row_index("node")
     rows = rows.explode("folder", empty_as_null=False).drop_nulls()
+    judged = pl.when(~fold(pl.col("folder")).is_in(folded(spared))).then("folder")
     kinds = rows.select(pl.col("folder").unique()).with_columns(
-        layer=is_layer(pl.col("folder"), layers),
-        supporting=spells(pl.col("folder"), set(SUPPORTING) & set(folded(layers))),
-        vague=spells(pl.col("folder"), set(VAGUE) & set(folded(layers))),
+        layer=is_layer(judged, layers),
+        supporting=spells(judged, set(SUPPORTING) & set(folded(layers))),
+        vague=spells(judged, set(VAGUE) & set(folded(layers))),
+        plain=spells(judged, set(layers) - AMBIGUOUS),
     )
-    return rows.join(kinds, on="folder", maintain_order="left")
+    return rows.join(kinds.fill_null(False), on="folder", maintain_order="left")
 
 
-def roles(nodes: pl.DataFrame, layers: Sequence[str]) -> pl.DataFrame:
-    """For each node: whether it is a `feeder` of other models, and `vouches` for its folder.
+def roles(nodes: pl.DataFrame, layers: Sequence[str], spared: Sequence[str]) -> pl.DataFrame:
+    """For each node: whether it is a `feeder` of others, `vouches` for its folder, and its `depth`.
 
     `marts/finance` and `finance/staging` vouch that finance is a subject. `staging/stripe` does not
     say so of stripe, nor `core/dates` of dates where `core` stands beside the subjects.
     """
     node, supporting, subject = pl.col("node"), pl.col("supporting"), ~pl.col("layer")
-    rows = folder_rows(nodes, layers).with_columns(depth=pl.row_index() - node.search_sorted(node))
+    rows = folder_rows(nodes, layers, spared)
+    rows = rows.with_columns(depth=pl.row_index() - node.search_sorted(node))
     subjects = rows.filter(supporting | subject).unique("node", keep="first").filter(subject)
     beside_subjects = pl.col("vague") & (pl.col("depth") >= (subjects["depth"].mode().max() or 0))
     telling = rows.filter(supporting | subject | beside_subjects).unique("node", keep="first")
@@ -49,14 +58,15 @@ def roles(nodes: pl.DataFrame, layers: Sequence[str]) -> pl.DataFrame:
     feeder = ~model | supports | pl.col("name").str.contains("(?i)^(stg|staging|base|src|int)_")
     vouches = model & among(telling.filter(subject)) & (supports | ~feeder)
     # Beside a marts folder, `stripe/` is staging by another name if it only reads that source.
-    layered = rows.filter(~subject, ~supporting, ~pl.col("vague"), depth=0).height > 0
+    layered = rows.filter("plain", ~supporting, depth=0).height > 0
     outer = rows.filter(subject, layered, depth=0)
     reads = outer.with_columns(nodes["depends_on"].gather(outer["node"])).explode(
         "depends_on", empty_as_null=False
     )
     same = pl.col("depends_on").str.extract(r"^source\.[^.]+\.([^.]+)").eq_missing(pl.col("folder"))
     mirrors = among(reads.filter(same.all().over(node)))
-    return nodes.select(feeder=feeder | mirrors, vouches=vouches & ~mirrors)
+    depth = pl.row_index().replace_strict(subjects["node"], subjects["depth"], default=None)
+    return nodes.select(feeder=feeder | mirrors, vouches=vouches & ~mirrors, depth=depth)
 
 
 def edges(nodes: pl.DataFrame) -> pl.DataFrame:
@@ -65,6 +75,15 @@ def edges(nodes: pl.DataFrame) -> pl.DataFrame:
     parents = nodes.select("unique_id").with_row_index("parent")
     pairs = children.explode("unique_id", empty_as_null=False).join(parents, on="unique_id")
     return pairs.select("parent", "child").unique()
+
+
+def descendants(links: pl.DataFrame, start: pl.Series) -> pl.Series:
+    """Whether each node is downstream of one for which `start` is true."""
+    parent, child = links["parent"].to_numpy(), links["child"].to_numpy()
+    starts, reached = start.fill_null(False).to_numpy(), np.zeros(start.len(), bool)
+    while (passing := (starts | reached)[parent] & ~reached[child]).any():
+        reached[child[passing]] = True
+    return pl.Series(reached)
 
 
 def flows(links: pl.DataFrame, domains: pl.Series) -> pl.DataFrame:

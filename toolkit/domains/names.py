@@ -15,28 +15,33 @@ import polars as pl
 Name = Annotated[str, msgspec.Meta(pattern=r"[^\W_]")]
 
 # Layers that serve other models. Their subfolders tend to name source systems, not subjects.
-SUPPORTING = """staging stg stage staged raw base source src landing ingest ingestion extract input
-    bronze psa intermediate interm int prep prepared silver clean cleaned cleansed snapshot seed
-    lookup tmp temp work wrk wip util utility utilities helper macro test sandbox playground scratch
-    adhoc ad_hoc experimental archive archived deprecated legacy old example demo dev""".split()
-# Layers as folders, which a team may still declare to be a domain.
+_STAGING = """staging stg staged raw base src landing ingest ingestion bronze psa intermediate
+    interm prep prepared silver cleaned cleansed snapshot tmp temp wrk wip util helper macro sandbox
+    scratch adhoc ad_hoc deprecated""".split()
+_ASIDE = """stage source load extract input int clean seed lookup work utility utilities test
+    playground experimental archive archived legacy old example demo dev""".split()
+SUPPORTING = (*_STAGING, *_ASIDE)
+# Folders that may stand beside the subjects as well as above them.
 VAGUE = """core common shared general misc other analytics analysis analyses reporting report bi ml
     metric business main reference audit monitoring integration production warehouse data""".split()
-_SERVING = """mart datamart dm gold platinum curated refined trusted validated conformed enriched
+_MARTS = """mart datamart gold platinum curated refined trusted validated conformed enrich enriched
     processed derived standardized standardised normalized normalised modeled modelled transform
-    transformed transformation presentation consumption consume serving serve semantic publish
-    published final output export reverse_etl etl dashboard exposure rpt looker tableau powerbi dw
-    dwh edw ods dwd dws lake lakehouse vault rdv bdv hub link satellite dim dimension dimensional
-    fact fct agg aggregate aggregated aggregation obt model table view incremental ephemeral
-    materialized sql python dbt domain subject default public private internal external prod hourly
-    daily nightly weekly monthly""".split()
-LAYERS = (*SUPPORTING, *VAGUE, *_SERVING)
+    transformed presentation consume serving serve deliver published final dw dwh edw ods dwd dws
+    rdv bdv dim dimension dimensional fact fct agg aggregated obt""".split()
+_OTHER = """dm transformation consumption semantic publish output export reverse_etl etl dashboard
+    exposure rpt looker tableau powerbi lake lakehouse vault hub link sat satellite pit bridge cube
+    aggregate aggregation model table view incremental ephemeral materialized sql python dbt domain
+    subject public private internal external prod hourly daily nightly weekly
+    monthly""".split()
+LAYERS = (*SUPPORTING, *VAGUE, *_MARTS, *_OTHER)
+# Layers as folders, which a team may still declare to be a domain.
+AMBIGUOUS = frozenset((*_ASIDE, *VAGUE, *_OTHER))
 
 # These make a layer of any name that they start or end, as in `stg_stripe`.
 _AFFIXES = ("staging", "stg", "src", "int", "intermediate", "bronze", "silver", "tmp")
 _FILLER = r"data|information|layer|level|zone|tier|area|model|table|view|dbt|\d+"
 # Versions, years, `l1`, `layer_2` and placeholders name nothing, whatever the layers are.
-_BLANK = r"^((v|version|l|layer|level|tier|step)?(_?\d+)+|none|null|n_a|tbd|todo|unknown)$"
+_BLANK = r"^((v|version|l|layer|level|tier|step)?(_?\d+)+|none|null|default|n_a|tbd|todo|unknown)$"
 _UTILITY_PACKAGE = (
     r"^(elementary|re_data|codegen|automate_dv|dbtvault|datavault4dbt|fivetran_(log|platform)"
     r"|dbt_(date|meta_testing|metrics|ml|profiler|snow_mask|snowflake_\w+))$"
@@ -89,11 +94,16 @@ def label_for(domain: str) -> str:
     return words.capitalize() if words.islower() else words
 
 
+def stem_of(key: str) -> str:
+    """A folded name without its separators or plural."""
+    return re.sub("s$", "", re.sub("ies$", "y", key.replace("_", "")))
+
+
 def near_duplicates(names: list[str]) -> list[tuple[str, str]]:
     """Pairs that differ by case, separators, a plural or, if long, by an ending or one letter."""
     sharing = defaultdict(set)
     for name, key in zip(names, folded(names), strict=True):
-        stem = re.sub("s$", "", re.sub("ies$", "y", key.replace("_", "")))
+        stem = stem_of(key)
         sharing[stem].add(name)
         # Such names meet once letters are dropped, so no pair has to be compared.
         for position in range(1, len(stem) if 6 <= len(stem) <= 60 else 0):

@@ -17,11 +17,11 @@ MAX_CELLS = 12
 _UNUSABLE = "answered, but not with a domain"
 
 
-def plot_coverage(coverage: pl.DataFrame, ax: Axes | None) -> Axes:
+def plot_coverage(coverage: pl.DataFrame, recommended: tuple[str, ...], ax: Axes | None) -> Axes:
     totals = coverage.drop("resource_type").group_by("strategy", maintain_order=True).sum()
-    finding = "No strategy names a possible domain for any table"
-    if totals["usable"].sum():
-        strategy, tables, _, usable = totals.row(totals["usable"].arg_max() or 0)
+    finding = "No strategy is recommended, whatever its reach"
+    if (taken := totals.filter(pl.col("strategy").is_in(recommended))).height:
+        strategy, tables, _, usable = taken.row(taken["usable"].arg_max() or 0)
         finding = (
             f"{strategy} reaches furthest: {share(usable, tables)} of {count(tables, 'table')}"
         )

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from toolkit.display import count, share
-from toolkit.domains import layout
+from toolkit.domains import layout, strategies
 from toolkit.domains.answers import BY_FOLDER, DECLARED, Answers
-from toolkit.domains.names import commonest, listed, near_duplicates
+from toolkit.domains.names import commonest, listed, stem_of
 
 # A guess must speak for this share of the finished models, unless a trusted strategy confirms it.
 MIN_COVERAGE = 1 / 3
@@ -49,7 +49,8 @@ def recommend(answers: Answers) -> Recommendation:
     keys = answers.blank
     for candidate in sorted(candidates, key=_rank):
         confirmed = int((candidate.keys == keys).sum())
-        objection = _unsound(answers, candidate, confirmed) or _misfit(candidate, taken, keys)
+        objection = _unsound(answers, candidate, candidates, confirmed)
+        objection = objection or _misfit(candidate, taken, keys)
         reasons[candidate.name] = objection or _merit(candidate, keys)
         if not objection:
             taken.append(candidate)
@@ -57,9 +58,10 @@ def recommend(answers: Answers) -> Recommendation:
     if keys.drop_nulls().n_unique() < 2:
         reasons |= {each.name: _constant(each) for each in taken}
         taken = []
-    backing = pl.concat(each.usable for each in taken or candidates).filter("sole")
+    claims = pl.concat(each.usable for each in taken or candidates)
+    backing = claims.filter("sole")
     first = answers.spread(backing.unique("node", keep="first"), "key")
-    lineage = answers.lineage_claims(first, backing)
+    lineage = answers.lineage_claims(first, claims)
     precedence = tuple(each.name for each in taken)
     if taken and _coverage(answers, keys, "package" in precedence) >= MIN_COVERAGE:
         precedence += ("lineage",)
@@ -83,11 +85,12 @@ def advice(answers: Answers) -> str:
             values[key] += [value] if isinstance(value, str) else []
     keys = [key for key, seen in values.items() if 2 <= len(set(seen)) <= len(seen) / 2]
     tags = commonest(models["tags"].explode(empty_as_null=False))
-    skipped = layout.folder_rows(models, answers.settings.layers).filter("layer")["folder"]
+    folders = layout.folder_rows(models, answers.settings.layers, answers.settings.not_layers)
+    skipped = commonest(folders.filter("layer")["folder"])
     for found, line in (
         (keys, "If a meta key ({}) names the subject, pass it as meta_key=."),
         (tags, "If some tags ({}) are subjects, list them in known_domains=."),
-        (commonest(skipped), "If a layer ({}) is really a subject, leave it out of layers=."),
+        (skipped, "If a layer ({}) is really a subject, list it in not_layers=."),
     ):
         if found:
             lines.append(line.format(listed(found, 6)))
@@ -95,12 +98,12 @@ def advice(answers: Answers) -> str:
 
 
 def _merges(claims: pl.DataFrame, winners: pl.Series) -> dict[str, str]:
-    """Names to merge into a near-duplicate that another strategy gives to all the same tables."""
+    """Names to merge into a plural or the like that another strategy gives to the same tables."""
     rivals = claims.select("key", winner=winners.gather(claims["node"])).unique().rows()
     spelling = dict(claims["key", "answer"].unique("key", keep="first").rows())
-    alike, merges = set(near_duplicates(list(spelling))), {}
+    merges = {}
     for key, winner in sorted(rivals):
-        if (key, winner) in alike or (winner, key) in alike:
+        if key != winner and stem_of(key) == stem_of(winner):
             tables = {name: set(claims.filter(key=name)["node"]) for name in (winner, key)}
             kept, merged = sorted(tables, key=lambda name: -len(tables[name]))
             if tables[merged] <= tables[kept]:
@@ -132,50 +135,73 @@ def _rank(candidate: _Candidate) -> int:
     return int(candidate.coverage < 0.5 or teams.sum() * 2 >= teams.len())
 
 
-def _unsound(answers: Answers, candidate: _Candidate, confirmed: int) -> str | None:
-    """Why a strategy's answers are not domains, whatever the others say."""
+def _unsound(
+    answers: Answers, candidate: _Candidate, rivals: list[_Candidate], confirmed: int
+) -> str | None:
+    """Why a strategy's answers are not domains."""
     if candidate.claims.is_empty():
         return "gives no answers"
     if candidate.usable.is_empty():
         return f"gives only {_flaws(candidate)}"
-    of_models = candidate.keys.filter(answers.nodes["model"]).drop_nulls()
-    sizes = of_models.unique_counts().sort(descending=True)
+    models = answers.nodes["model"]
+    of_models = candidate.keys.set(~models, None)
+    sizes = of_models.drop_nulls().unique_counts().sort(descending=True)
     if candidate.name in DECLARED:
-        # One name on a few models is an exception worth keeping; on nearly all, a default.
-        return _constant(candidate) if sizes.len() == 1 and candidate.coverage > 0.9 else None
+        # One name on a few models is an exception worth keeping; on nearly all, maybe a default.
+        blanket = sizes.len() == 1 and candidate.coverage > 0.9
+        return _constant(candidate) if blanket and _is_divided(candidate, rivals, models) else None
     if confirmed * 2 > candidate.keys.count() and (sizes.len() > 1 or candidate.coverage < 0.9):
         return None
     if sizes.len() < 2:
         return _constant(candidate)
+    if _are_stages(answers.edges, of_models):
+        return f"{listed(candidate.names)} follow one another like layers; add them to layers="
     return None if candidate.name == "group" else _poor_guess(answers, candidate, sizes)
+
+
+def _is_divided(blanket: _Candidate, rivals: list[_Candidate], models: pl.Series) -> bool:
+    """Whether others split one name's tables. Guesses may not, if another is declared beside it."""
+    keys = pl.DataFrame({each.name: each.keys for each in rivals}).filter(models)
+    declared = keys.select(pl.coalesce(blanket.name, *DECLARED).drop_nulls()).n_unique()
+    others = keys.drop_nulls(blanket.name).select(DECLARED if declared > 1 else pl.all())
+    return others.drop(blanket.name).select(pl.coalesce(pl.all()).drop_nulls()).n_unique() > 1
 
 
 def _poor_guess(answers: Answers, candidate: _Candidate, sizes: pl.Series) -> str | None:
     strays = sizes[1] == 1
-    if strays and sizes[0] >= MIN_EVIDENCE:
+    depths = answers.nodes.filter("vouches", candidate.keys.is_not_null())["depth"]
+    # Folders of one model are small domains only if they are the large one's siblings.
+    scattered = candidate.name == "folder" and depths.n_unique() > 1
+    if strays and (scattered or sizes[0] / sizes.sum() >= 0.95):
         return _constant(candidate)
     # Names with a model each are domains only where that is how the whole project is laid out.
     if candidate.coverage < (2 * MIN_COVERAGE if strays else MIN_COVERAGE):
         return f"names a subject for only {share(candidate.coverage, 1)} of the finished models"
-    if _are_stages(answers, candidate.keys):
-        return f"{listed(candidate.names)} follow one another like layers; add them to layers="
     return None
 
 
-def _are_stages(answers: Answers, keys: pl.Series) -> bool:
-    """Layers by any name: data enters at one, flows one way, and mostly crosses between them."""
-    keys = keys.set(~answers.nodes["model"], None)
-    flow = layout.flows(answers.edges, keys)
-    crossing = layout.crossing(flow)
-    if crossing["edges"].sum() < max(MIN_EVIDENCE, 2 * layout.inside(flow)):
+def _are_stages(edges: pl.DataFrame, keys: pl.Series) -> bool:
+    """Layers by any name: data enters at one, and flows one way to others that add next to none."""
+    parent, child, keyed = edges["parent"], edges["child"], keys.is_not_null()
+    inherited = strategies.lineage(edges.select(parent="child", child="parent"), keys, ~keyed)
+    crossing = layout.crossing(layout.flows(edges, keys.fill_null(inherited)))
+    pairs = {(a, b): n for a, b, n in crossing.rows()}
+    # Prefixes that rise with the flow, as in `1_load`, make up for weaker evidence.
+    numbered = bool(pairs) and all(a[0].isdigit() and a[:2] < b[:2] < "a" for a, b in pairs)
+    returning = sum(min(n, pairs.get((b, a), 0)) for (a, b), n in pairs.items())
+    if not numbered and sum(pairs.values()) < max(MIN_EVIDENCE, 5 * returning):
         return False
-    # Data enters at a model that reads nothing, or something that has no key, such as a source.
-    reads = answers.edges.with_columns(keyed=keys.is_not_null().gather(answers.edges["parent"]))
-    inner = reads.filter(pl.col("keyed").all().over("child"))["child"]
-    entries = keys.clone().scatter(inner, None).drop_nulls()
-    one_entrance = entries.unique_counts().top_k(1).sum() >= 0.9 * entries.len()
-    pairs = set(crossing["upstream", "downstream"].rows())
-    return one_entrance and not any((after, before) in pairs for before, after in pairs)
+    fresh = ~layout.descendants(edges, keyed)
+    first = keys == (keys.filter(fresh & keyed).mode().min() or "")
+    # A domain that builds on the first also reads tables that the first does not.
+    private = strategies.lineage(edges, first.cast(pl.String), fresh & ~keyed).is_not_null()
+    enters = fresh.clone().scatter(child.filter(private.gather(parent)), True)
+    models = keys.to_frame("key").with_columns(own=enters, below=layout.descendants(edges, first))
+    later = models.filter(~first).group_by("key").agg(pl.all().sum(), pl.len())
+    most = later["len"].clip(upper_bound=(enters & first).sum()) / (1 if numbered else 3)
+    following = later["len"].filter((2 * later["below"] > later["len"]) & (later["own"] < most))
+    # A stray folder or two does not turn the rest into domains.
+    return 5 * following.sum() >= 4 * later["len"].sum()
 
 
 def _misfit(candidate: _Candidate, taken: list[_Candidate], keys: pl.Series) -> str | None:
@@ -197,14 +223,17 @@ def _merit(candidate: _Candidate, keys: pl.Series) -> str:
     reason = f"names {count(candidate.usable['key'].n_unique(), 'domain')} on {tables}"
     if (agrees := (candidate.keys == keys).drop_nulls()).len():
         reason += f", agreeing with those before it on {share(int(agrees.sum()), agrees.len())}"
-    flawed = candidate.claims["flaw"].count()
-    return f"{reason}; skips {_flaws(candidate)}" if flawed else reason
+    return reason + _skips(candidate)
 
 
 def _constant(candidate: _Candidate) -> str:
     strays = ", and strays" if candidate.usable["key"].n_unique() > 1 else ""
     wrapper = "; if it only wraps other folders, add it to layers=" * (candidate.name == "folder")
-    return f"gives one constant ({candidate.names[0]}){strays}{wrapper}"
+    return f"gives one constant ({candidate.names[0]}){strays}{wrapper}{_skips(candidate)}"
+
+
+def _skips(candidate: _Candidate) -> str:
+    return f"; skips {_flaws(candidate)}" if candidate.claims["flaw"].count() else ""
 
 
 def _flaws(candidate: _Candidate) -> str:

@@ -7,7 +7,7 @@ import polars as pl
 
 from toolkit.domains import layout
 from toolkit.domains.answers import Answers, Settings
-from toolkit.domains.names import Name, fold, folded
+from toolkit.domains.names import fold, folded
 from toolkit.domains.recommend import recommend
 
 
@@ -18,13 +18,18 @@ class Rules(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     precedence: tuple[str, ...]
     screen: bool = False
     vote: bool = False
-    rename: dict[str, Name | None] = {}
-    overrides: dict[str, Name | None] = {}
+    rename: dict[str, str | None] = {}
+    overrides: dict[str, str | None] = {}
     subdomains: bool = False
     steward: str | None = None
     publish_as: Literal["domains", "tags"] = "domains"
     containers: bool = False
     settings: Settings | None = None
+
+    def __post_init__(self) -> None:
+        for name, domain in (*self.rename.items(), *self.overrides.items()):
+            if domain is not None and not any(map(str.isalnum, domain)):
+                raise ValueError(f"{name!r} is given a blank domain; for no domain, use None")
 
 
 def considered(answers: Answers, rules: Rules) -> pl.DataFrame:
@@ -78,8 +83,8 @@ def unmatched(answers: Answers, rules: Rules) -> list[str]:
 
 def with_subdomains(answers: Answers, chosen: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     """Move each table into `domain/folder`, for the first real folder below its domain's own."""
-    rows = layout.folder_rows(answers.nodes, answers.settings.layers).filter(~pl.col("layer"))
-    folder = pl.col("folder")
+    rows = layout.folder_rows(answers.nodes, answers.settings.layers, answers.settings.not_layers)
+    rows, folder = rows.filter(~pl.col("layer")), pl.col("folder")
     rows = rows.with_columns(answer=folder.shift().over("node"), strategy=pl.lit("folder"))
     rows = _renamed(rows.with_columns(key=fold(pl.col("answer"))), rules)
     below = rows.select("node", "key", folder=fold(folder))

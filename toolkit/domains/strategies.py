@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
@@ -22,8 +23,9 @@ _JSON_TEXTS = r'^\[("([^"\\]|\\.)*",?)*\]$'
 
 
 def fqn(nodes: pl.DataFrame) -> pl.Series:
-    """The second item of `fqn`, when it is a folder."""
-    return nodes.select(layout.folders().list.first()).to_series()
+    """The second item of `fqn`, when it is a folder and not a version."""
+    found = nodes.select(layout.folders().list.first()).to_series()
+    return found.set(found.str.contains(r"(?i)^v(ersion)?([._-]?\d+)+$"), None)
 
 
 def external_location(nodes: pl.DataFrame, *, keys: Sequence[str] = LOCATION_KEYS) -> pl.Series:
@@ -31,7 +33,8 @@ def external_location(nodes: pl.DataFrame, *, keys: Sequence[str] = LOCATION_KEY
     segment = rf"""(?i)(?:^|[/\\'"])\b(?:{"|".join(map(re.escape, keys))})=([^/\\'"]+)"""
     found = nodes["location"].str.extract(segment)
     # A wildcard or a template stands for many domains.
-    return found.set(found.str.contains(r"[*{$]"), None)
+    found = found.set(found.str.contains(r"[*{$]"), None)
+    return found.replace({text: unquote(text) for text in found.drop_nulls().unique()})
 
 
 def tag(nodes: pl.DataFrame, *, known: Sequence[str] = ()) -> pl.Series:
@@ -71,9 +74,12 @@ def package(nodes: pl.DataFrame) -> pl.Series:
     return nodes["package"]
 
 
-def folder(nodes: pl.DataFrame, *, layers: Sequence[str] = LAYERS) -> pl.Series:
+def folder(
+    nodes: pl.DataFrame, *, layers: Sequence[str] = LAYERS, not_layers: Sequence[str] = ()
+) -> pl.Series:
     """The first folder that is not a layer."""
-    rows = layout.folder_rows(nodes, layers).filter(~pl.col("layer")).unique("node", keep="first")
+    rows = layout.folder_rows(nodes, layers, not_layers)
+    rows = rows.filter(~pl.col("layer")).unique("node", keep="first")
     return nodes["name"].clear(nodes.height).scatter(rows["node"], rows["folder"])
 
 
