@@ -74,3 +74,8 @@ def test_a_table_that_cannot_be_measured_is_a_finding(cat):
     assert "There is no table 'orders'" in planned
     assert "last result: orders" in run("apply", "plan.json", exits=1)
     assert cat.domain("a") == "Sales"
+
+
+def test_a_fault_of_our_own_is_not_a_finding(cat, monkeypatch):
+    monkeypatch.setattr(tk, "load_choices", lambda *_, **__: 1 / 0)
+    assert "ZeroDivisionError" in run("apply", *cat.dbt, exits=2)

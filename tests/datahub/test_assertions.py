@@ -1,5 +1,5 @@
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pytest
@@ -64,7 +64,7 @@ def test_a_check_is_retired_with_its_column_but_not_when_the_table_is_emptied(ca
 def test_a_table_that_the_server_lacks_gets_no_assertion(cat):
     with pytest.raises(tk.ToolkitError, match="The nearest is"):
         cat.hub.plan(cat.freshness("absent"))
-    with pytest.raises(tk.ToolkitError, match="project= or urn="):
+    with pytest.raises(tk.ToolkitError, match="in no dbt project"):
         cat.hub.plan(replace(cat.freshness(), dataset=None))
 
 
@@ -72,3 +72,28 @@ def test_a_table_with_no_threshold_yet_is_skipped(cat):
     young = pl.DataFrame({"loaded_at": [NOW - timedelta(hours=n) for n in (1, 2)]})
     found = tk.detect_freshness(young, now=NOW, urn=cat.urn("a"), column="loaded_at")
     assert "too little history" in cat.hub.plan(found).skipped["reason"].item()
+
+
+def test_a_checked_table_that_is_emptied_fails(cat):
+    cat.publish(cat.freshness())
+    emptied = pl.DataFrame({"at": [date.min]}).clear()
+    found = tk.detect_freshness(emptied, now=NOW + DAYS, urn=cat.urn("a"), column="at")
+    cat.publish(found.with_thresholds("4h"))
+    assert results(cat) == ["FAILURE", "SUCCESS"]
+
+
+def test_a_result_judged_in_the_future_does_not_hide_later_runs(cat):
+    until_now = datetime.now(UTC) - NOW
+    cat.publish(ahead := cat.freshness(late=until_now + DAYS))
+    assert not cat.hub.plan(ahead).writes
+    present = cat.freshness(late=datetime.now(UTC) - NOW).with_thresholds("30000d", "30000d")
+    cat.publish(present)
+    assert results(cat) == ["SUCCESS", "FAILURE"]
+
+
+def test_undo_does_not_blame_anyone_for_a_lagging_index(cat, monkeypatch):
+    cat.publish(cat.freshness())
+    later = cat.publish(cat.freshness(late=DAYS))
+    asked = []
+    monkeypatch.setattr(cat.hub.client, "delete_event", lambda *event: asked.append(event))
+    assert later.undo().conflicts.is_empty() and len(asked) == 1

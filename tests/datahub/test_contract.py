@@ -108,6 +108,11 @@ def test_siblings_are_derived_from_lineage(cat):
     eventually(lambda: cat.graph.get_aspect(cat.urn("a"), model.SiblingsClass) == expected)
 
 
+def test_the_users_of_a_domain_are_found_whatever_its_urn_holds(cat):
+    cat.made.append(urn := cat.set_domain("a", "H+S", f"urn:li:domain:{cat.space}%2C+s"))
+    eventually(lambda: cat.hub.client.referrers(urn, ["AssociatedWith"]) == {cat.urn("a")})
+
+
 def test_all_three_results_are_published_known_again_and_undone(cat):
     results = cat.choice(a=cat.space), cat.reach("Net amount."), cat.freshness()
     plan = cat.hub.plan(*results)
@@ -117,7 +122,7 @@ def test_all_three_results_are_published_known_again_and_undone(cat):
     assert cat.domain("a") and cat.texts("c") == ["Net amount."]
     eventually(lambda: not cat.hub.plan(*results).writes)
     domain = made[0]
-    eventually(lambda: [*cat.hub.client.referrers(domain, ["AssociatedWith"])] == [[cat.urn("a")]])
+    eventually(lambda: cat.hub.client.referrers(domain, ["AssociatedWith"]) == {cat.urn("a")})
     assert receipt.undo().conflicts.is_empty()
     assert (cat.domain("a"), cat.texts("c")) == (None, [])
     assert len(made) == 2 and not any(map(cat.graph.exists, made))

@@ -1,4 +1,5 @@
 import json
+import shutil
 import time
 from types import SimpleNamespace
 
@@ -154,3 +155,29 @@ def test_an_aggregate_is_not_published_and_a_table_description_is(cat):
     assert (cat.texts("b"), cat.texts("c")) == (["Net."], [])
     [entry] = cat.graph.get_aspect(b, model.DocumentationClass).documentations
     assert (entry.documentation, entry.attribution.sourceDetail["origin"]) == ("Sales.", a)
+
+
+def test_undo_restores_an_overwritten_description_beside_a_later_one(cat):
+    cat.describe("b", "Typed.")
+    receipt = cat.publish(cat.reach("Net."), overwrite=True)
+    edits = cat.graph.get_aspect(cat.urn("b"), model.EditableSchemaMetadataClass)
+    edits.editableSchemaFieldInfo.append(model.EditableSchemaFieldInfoClass("at", "Later."))
+    cat.put(cat.urn("b"), edits)
+    assert receipt.undo().conflicts.is_empty()
+    edits = cat.graph.get_aspect(cat.urn("b"), model.EditableSchemaMetadataClass)
+    assert [edit.description for edit in edits.editableSchemaFieldInfo] == ["Typed.", "Later."]
+
+
+def test_what_was_dropped_since_planning_gets_no_description(cat):
+    plan = cat.hub.plan(cat.reach("Net."))
+    cat.put(cat.urn("b"), schema("at"))
+    cat.graph.soft_delete_entity(cat.urn("c"))
+    assert plan.apply().outcomes == ("conflict", "conflict") and cat.listed("schemaField") == []
+
+
+def test_a_manifest_without_its_catalog_retracts_nothing(samples):
+    project = tk.load_dbt(samples / "target")
+    alone = tk.load_dbt(shutil.copy(samples / "target/manifest.json", "."))
+    with tk.sandbox(project) as hub:
+        hub.plan(tk.propagate(tk.column_lineage(project))).apply()
+        assert not hub.plan(tk.propagate(tk.column_lineage(alone))).writes

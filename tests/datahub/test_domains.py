@@ -174,3 +174,60 @@ def test_a_tag_that_a_person_took_off_is_not_put_back(cat):
 def test_results_that_disagree_are_refused(cat):
     with pytest.raises(tk.ToolkitError, match="Two results disagree"):
         cat.hub.plan(cat.choice(a="sales"), cat.choice(a="stock"))
+
+
+def test_overwriting_a_persons_domain_never_costs_the_fields_that_we_lack(cat):
+    cat.put("urn:li:domain:1234", model.DomainPropertiesClass("SALES", description="By Ann."))
+    cat.publish(choice := cat.choice(a="sales"), overwrite=True)
+    assert not cat.hub.plan(choice).writes and not cat.hub.plan(choice, overwrite=True).writes
+    assert cat.properties("urn:li:domain:1234") == model.DomainPropertiesClass(
+        "Sales", description="By Ann."
+    )
+
+
+def test_a_domain_on_the_warehouse_twin_is_not_hidden(cat):
+    twin = cat.urn("a", "hive")
+    cat.put(twin, model.UpstreamLineageClass([model.UpstreamClass(cat.urn("a"), "COPY")]))
+    cat.put(twin, model.DomainsClass([cat.set_domain(None, "Hand")]))
+    assert twin in cat.hub.plan(cat.choice(a="sales")).skipped["reason"].item()
+    assert actions(cat.hub.plan(cat.choice(a="sales"), overwrite=True), "domains") == ["create"]
+
+
+def test_a_folder_does_not_name_an_unrelated_domain_by_its_id(cat, samples):
+    cat.set_domain(None, "Health checks", "urn:li:domain:health", cat.set_domain(None, "IT"))
+    choice = tk.compare_domains(tk.load_dbt(samples / "target")).choose("fqn")
+    urn = choice.assignments.filter(domain="health")["urn"][0]
+    cat.put(urn, schema("id"))
+    cat.publish(choice)
+    assert cat.hub.domains().filter(urn=urn)["label", "parent_label"].row(0) == ("Health", None)
+
+
+def test_a_deleted_tag_is_not_assigned(cat):
+    cat.put("urn:li:tag:sales", model.TagPropertiesClass("Sales"))
+    cat.graph.soft_delete_entity("urn:li:tag:sales")
+    cat.publish(cat.choice(TAGS, a="sales"))
+    assert cat.tags("a") == ["sales-2"]
+
+
+def test_a_retraction_is_undone_beside_a_later_tag(cat):
+    cat.publish(cat.choice(TAGS, a="sales", b="sales"))
+    retraction = cat.publish(cat.choice(TAGS, a=None, b="sales"))
+    cat.add_tag("a", "pii")
+    assert retraction.undo().conflicts.is_empty() and cat.tags("a") == ["pii", "sales"]
+
+
+def test_undo_finds_a_user_of_the_domain_while_the_index_is_draining(cat):
+    receipt = cat.publish(cat.choice(a="sales"))
+    cat.set_domain("c", "Sales", "urn:li:domain:sales")
+    stale, request = [{"urn": cat.urn(f"t{n}")} for n in range(250)], cat.hub.client.request
+
+    def draining(path, body=None, **query):
+        if "relationships" not in path:
+            return request(path, body, **query)
+        page = [*stale, {"urn": cat.urn("c")}][query["start"] :][:200]
+        del stale[:100]
+        return {"entities": page}
+
+    cat.hub.client.request = draining
+    receipt.undo()
+    assert cat.domain("c") == "Sales"

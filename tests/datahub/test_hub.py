@@ -101,6 +101,15 @@ def test_a_sandbox_in_a_file_is_the_same_server_when_it_comes_back():
         assert again.domains()["label"].count() == 0
 
 
+def test_seeding_a_sandbox_again_keeps_the_published_tags(samples):
+    project = tk.load_dbt(samples / "target")
+    tags = tk.compare_domains(project).choose("fqn", publish_as="tags")
+    with tk.sandbox(project, path="hub.db") as hub:
+        hub.plan(tags).apply()
+    with tk.sandbox(project, path="hub.db") as again:
+        assert set(again.plan(tags).frame["action"]) == {"unchanged"}
+
+
 def test_a_version_1_sandbox_still_opens():
     with closing(sqlite3.connect("old.db")) as old:
         old.executescript((Path(__file__).parent / "fixtures/sandbox-v1.sql").read_text())

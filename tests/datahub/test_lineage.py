@@ -129,7 +129,7 @@ def test_descriptions_are_those_that_people_wrote(read):
         "kept": "Ingested.",
         "noted": "Noted.",
     }
-    assert lineage.datasets.rows() == [(A, "Edited.", A)]
+    assert lineage.datasets.rows() == [(A, "Edited.", True, A)]
 
 
 def test_lineage_without_columns_is_a_gap(read):

@@ -95,6 +95,7 @@ def test_a_saved_plan_is_refused_by_another_server(cat):
         (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
         (lambda text: text.replace('"create"', '"make"'), "not valid"),
         (lambda text: text.replace("domainProperties", "corpUserInfo"), "was edited"),
+        (lambda text: text.replace('"create"', '"skip"'), "was edited"),
     ],
 )
 def test_a_damaged_plan_is_refused(cat, damage, said):

@@ -4,6 +4,7 @@ import json
 from datetime import timedelta
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import toolkit as tk
@@ -153,8 +154,10 @@ def test_the_size_limit_counts_decompressed_bytes(monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"path": "nowhere"}, "no dbt manifest at nowhere"),
-        ({"path": None}, "given no manifest"),
+        ({"path": "nowhere"}, "no dbt manifest at /.*/nowhere"),
+        ({"path": None}, "no manifest to load"),
+        ({"path": pl.DataFrame({"a": [1]})}, "not a path"),
+        ({"env": "production"}, "no env 'PRODUCTION'"),
         ({"path": 3}, "not a path"),
         ({"path": [{}]}, "not a path"),
         ({"platform_instanse": "x"}, "Did you mean 'platform_instance'"),

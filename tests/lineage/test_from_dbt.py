@@ -211,3 +211,10 @@ def test_workers_in_a_jupyter_kernel(samples):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(with_workers(samples))])
     [output] = NotebookClient(notebook, kernel_name="python3").execute().cells[0].outputs
     assert output.text == "True\n"
+
+
+@pytest.mark.parametrize(("catalog", "copies"), [(None, 0), ({"a": ["x"], "m": ["x"]}, 1)])
+def test_only_a_catalog_shows_that_a_model_copies_a_whole_source(catalog, copies):
+    source = node("a", "source", description="Customers.", columns={"x": {"name": "x"}})
+    project = load(source, model("m", "select x from a", source), catalog=catalog)
+    assert tk.propagate(tk.column_lineage(project), datasets_enabled=True).backfill.height == copies

@@ -21,7 +21,7 @@ def test_what_the_frames_leave_out_is_filled_in(frame):
         ("a", "z", None, True, True),
         ("b", "y", None, True, True),
     ]
-    assert lineage.datasets.rows() == [("a", None, "a"), ("b", None, "b")]
+    assert lineage.datasets.rows() == [("a", None, True, "a"), ("b", None, True, "b")]
     assert lineage.siblings.columns == ["dataset", "sibling"]
 
 
@@ -93,3 +93,8 @@ def test_plots(samples):
     assert sum(bar.get_width() for bar in ax.patches) == lineage.without_twins().edges.height
     for each in (lineage, tk.Lineage(edges=EDGE), tk.Lineage()):
         assert_legible(each.plot())
+
+
+def test_headings_may_have_capitals():
+    columns = pl.DataFrame({"Dataset": ["a"], "Column ": ["x"], "DESCRIPTION": ["Text."]})
+    assert tk.Lineage(columns).columns["description"].to_list() == ["Text."]

@@ -219,6 +219,14 @@ def test_an_expression_without_an_alias_is_found_by_position():
     assert written(lineage) == {"id": "a.id copy", "sum": "a.x aggregate"}
 
 
+@pytest.mark.parametrize(
+    "clause", ["where x = = 1", "where y > 0 group by 1, ~ ~ having 1 = 1", "order by x ^^^ ^"]
+)
+def test_a_filter_that_cannot_be_parsed_costs_nothing(clause):
+    sql = f"with t as (select x from a {clause}) select x from t union all select z from b {clause}"
+    assert written(trace(sql)) == {"x": "a.x copy, b.z rename"}
+
+
 def test_a_gap_does_not_repeat_a_secret_in_the_sql():
     lineage = trace("select w from read_csv('https://host/w.csv?key=hunter2')", "duckdb")
     assert lineage.gaps["reason"].to_list() == ["It comes from the table function read_csv."]

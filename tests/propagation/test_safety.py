@@ -8,6 +8,7 @@ from hypothesis import given, settings
 
 import toolkit as tk
 from tests.propagation.graphs import by_name, column, graph, limits, lineages, name, urn
+from toolkit.propagation.retraction import outdated
 
 
 def published(lineage, **options):
@@ -154,12 +155,18 @@ def test_a_table_that_may_have_more_columns_is_no_copy():
         (graph("b c", {"a": "Changed"}, unresolved=["b"]), {}, True),
         (graph("a unknown> b c", {"a": "A"}), {}, False),
         (graph("c b", {"a": "A"}, unresolved=["a"]), {}, False),
+        (graph("a b, a c", {"a": "A"}), {"max_propagation_fanout": 1}, False),
+        (graph("a b, a c", {"a": "Changed"}), {"max_propagation_fanout": 1}, True),
+        (graph("a b c", {"a": "A"}, bare=["c"]), {}, False),
+        (graph("", {"a": "A", "c": None}), {}, False),
+        (graph("a b, d c", {"a": "A"}), {}, True),
     ],
 )
 def test_an_old_copy_is_retracted_only_on_knowledge(lineage, options, retracted):
     names = ["dataset", "column", "origin_dataset", "origin_column", "description", "extra"]
     copies = pl.DataFrame([(*column("c"), *column("a"), "A", 1)], names, orient="row")
-    assert tk.propagate(lineage, **options).outdated(copies).equals(copies.head(int(retracted)))
+    found = outdated(tk.propagate(lineage, **options), copies)
+    assert found.drop("reason").equals(copies.head(int(retracted)))
 
 
 @given(lineages(texts=["One", "Two", "Three"]), limits)

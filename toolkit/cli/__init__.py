@@ -1,5 +1,7 @@
 """The `toolkit` command. Each module imports the heavy parts only when its command runs."""
 
+import traceback
+
 import click
 
 from toolkit.cli.check import check
@@ -19,6 +21,11 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except ToolkitError as error:
             raise _Failure(str(error)) from None
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception:
+            # Python would exit with 1, which a scheduler reads as a finding.
+            raise _Failure(f"The toolkit failed unexpectedly.\n{traceback.format_exc()}") from None
 
 
 @click.group(cls=_Commands, commands=[init, run, check, plan, apply, undo])

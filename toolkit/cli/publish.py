@@ -1,6 +1,7 @@
 """`toolkit plan`, `toolkit apply` and `toolkit undo`: publish saved choices on a schedule."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,7 @@ def _planning_options(command: Callable[..., None]) -> Callable[..., None]:
             help="The database to measure freshness in. Without it, freshness is left out.",
         ),
         click.option("--now", metavar="TIME", help="Measure freshness as at this ISO 8601 time."),
+        click.option("--rows", default=_ROWS, show_default=True, help="The plan's rows to print."),
         click.option("--overwrite", is_flag=True, help="Also replace what others have set."),
     ]
     for option in reversed(each):
@@ -121,6 +123,7 @@ def _plan(
     recipe: str | None,
     choices: str,
     overwrite: bool,
+    rows: int,
     **freshness: Any,
 ) -> "Plan":
     results = tk.load_choices(choices, tk.load_dbt(dbt, recipe=recipe), **freshness)
@@ -133,8 +136,8 @@ def _plan(
         click.echo("Freshness is left out, since there is no --warehouse.")
     planned = hub.plan(*results, overwrite=overwrite)
     click.echo(planned)
-    if (rows := planned.frame.filter(planned.frame["action"] != "unchanged")).height:
-        click.echo(tk.show(rows, _ROWS))
+    if (changes := planned.frame.filter(planned.frame["action"] != "unchanged")).height:
+        click.echo(replace(tk.show(changes, rows), rest="--rows shows more"))
     return planned
 
 

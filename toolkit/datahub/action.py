@@ -2,7 +2,6 @@
 
 import logging
 import time
-from itertools import chain
 from typing import Any, Self
 
 import polars as pl
@@ -11,6 +10,7 @@ from datahub.emitter.mce_builder import make_schema_field_urn
 from toolkit.datahub.client import Aspects, Client, entity_type
 from toolkit.datahub.hub import Hub
 from toolkit.datahub.lineage import ASPECTS, column_of, from_aspects
+from toolkit.datahub.planner import is_deleted
 from toolkit.dbt import load_dbt
 from toolkit.errors import ToolkitError, missing_extra
 from toolkit.lineage import Lineage, trace_project, with_kinds
@@ -85,8 +85,8 @@ class PropagationAction(Action):  # type: ignore[misc]
         opened, found = set[str](), {dataset}
         while found:
             opened |= found
-            pages = chain.from_iterable(client.referrers(urn, _READERS) for urn in sorted(found))
-            held |= _read(client, found.union(*pages).difference(held))
+            readers = (client.referrers(urn, _READERS) for urn in sorted(found))
+            held |= _read(client, found.union(*readers).difference(held))
             network = Network.of(from_aspects(held.items()))
             family = network.nodes.filter(_family(network, dataset, column))
             found = set(family["dataset"]) - opened
@@ -122,11 +122,7 @@ def _read(client: Client, urns: set[str]) -> dict[str, Aspects]:
         found |= client.read(
             sorted(u for u in urns if entity_type(u) == kind), [*aspects, "status"]
         )
-    return {
-        urn: aspects
-        for urn, aspects in found.items()
-        if not ("status" in aspects and aspects["status"].value.get("removed"))
-    }
+    return {urn: aspects for urn, aspects in found.items() if not is_deleted(aspects)}
 
 
 def _family(network: Network, dataset: str, column: str | None) -> Array:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from toolkit.datahub.changes import EVENT, Change, digest, is_ours
 from toolkit.datahub.client import Aspects, Json
 from toolkit.datahub.documentation import by_name, field_urn
-from toolkit.datahub.planner import Planner, field
+from toolkit.datahub.planner import Planner
 from toolkit.display import count
 from toolkit.freshness import Freshness, Survey
 from toolkit.freshness.options import whole_units
@@ -13,12 +13,12 @@ from toolkit.freshness.options import whole_units
 _INFO = "assertionInfo"
 _PLATFORM = "dataPlatformInstance"
 # DataHub has no result for a warning. Like its dbt source, we count one as a success.
-_RESULTS = {"fresh": "SUCCESS", "warn": "SUCCESS", "stale": "FAILURE"}
+_PASSING = ("fresh", "warn")
 
 
 def plan_assertions(planner: Planner, result: Freshness | Survey) -> None:
     if isinstance(result, Survey) and result.errors:
-        planner.notes.append(f"Not measured: {count(len(result.errors), 'table')}; see .skipped.")
+        planner.notes.append(f"Not measured: {count(len(result.errors), 'table')}, skipped below.")
         planner.unmeasured += result.errors
         for table, error in result.errors.items():
             planner.miss(table, _INFO, None, error)
@@ -35,7 +35,7 @@ def plan_assertions(planner: Planner, result: Freshness | Survey) -> None:
                 reason = f"{row['table']} no longer needs a check."
                 _set_status(planner, _urn(row), held, reason, removed=True)
         elif not _twins(row):
-            reason = "No dataset is known for this table: give the analysis project= or urn=."
+            reason = "It is in no dbt project given, so its dataset is unknown. Give it a urn=."
             planner.miss(row["table"], _INFO, row["description"], reason)
         elif not twins:
             planner.miss(_twins(row)[0], _INFO, row["description"])
@@ -48,7 +48,8 @@ def plan_assertions(planner: Planner, result: Freshness | Survey) -> None:
 
 def _assert(planner: Planner, row: Json, twins: dict[str, Aspects], held: Aspects) -> None:
     urn, dataset, reason = _urn(row), next(iter(twins)), f"The freshness of {row['table']}."
-    check = {"type": "Freshness", "entity": dataset, "logic": row["logic"]}
+    check = {"type": "Freshness", "entity": dataset}
+    check |= {"logic": row["logic"]} if row["logic"] else {}
     # dbt's ingestion gives the warehouse's twin no columns.
     for twin, aspects in reversed(twins.items()):
         for name, column in by_name(aspects).items():
@@ -77,14 +78,15 @@ def _assert(planner: Planner, row: Json, twins: dict[str, Aspects], held: Aspect
     planner.want(urn, _PLATFORM, held.get(_PLATFORM), platform, reason, _platform, needs=[urn])
     if _set_status(planner, urn, held, reason, removed=False).action == "skip":
         return
-    if row["status"] in _RESULTS:
-        event = _event(row, urn, dataset)
-        if (field(held, EVENT, "timestampMillis") or 0) > event["timestampMillis"]:
-            planner.add(Change(urn, EVENT, "unchanged", "The server has a later result."))
-        else:
-            planner.want(
-                urn, EVENT, held.get(EVENT), event, reason, _result, needs=[urn], keeps_others=True
-            )
+    # A result dated in the future would stay on top of all the real ones until then.
+    millis = min(round(row["now"].timestamp() * 1000), planner.millis)
+    event, latest = _event(row, urn, dataset, millis), held.get(EVENT)
+    if latest and latest.value.get("result") == event["result"]:
+        event = latest.value
+    if latest and latest.value["timestampMillis"] > event["timestampMillis"]:
+        planner.add(Change(urn, EVENT, "skip", "The server has a later result."))
+    else:
+        planner.want(urn, EVENT, latest, event, reason, _result, needs=[urn], keeps_others=True)
 
 
 def _set_status(planner: Planner, urn: str, held: Aspects, reason: str, removed: bool) -> Change:
@@ -99,9 +101,9 @@ def _set_status(planner: Planner, urn: str, held: Aspects, reason: str, removed:
     )
 
 
-def _event(row: Json, urn: str, dataset: str) -> Json:
-    millis = round(row["now"].timestamp() * 1000)
-    times = {name: row[name] for name in ("newest", "deadline")}
+def _event(row: Json, urn: str, dataset: str, millis: int) -> Json:
+    """A table that has limits and no time to measure, such as an emptied one, fails."""
+    times = {name: row[name] for name in ("now", "newest", "deadline")}
     details = {name: at.isoformat() for name, at in times.items() if isinstance(at, datetime)}
     return {
         "timestampMillis": millis,
@@ -110,7 +112,7 @@ def _event(row: Json, urn: str, dataset: str) -> Json:
         "asserteeUrn": dataset,
         "status": "COMPLETE",
         "result": {
-            "type": _RESULTS[row["status"]],
+            "type": "SUCCESS" if row["status"] in _PASSING else "FAILURE",
             "nativeResults": {"status": row["status"]} | details,
         },
     }

@@ -25,9 +25,8 @@ LISTS = {
     "ownership": "owners",
 }
 # Clocks, and fields that the server fills in from the others.
-_INCIDENTAL = frozenset(
-    "domainAssociations entityUrn fields lastModified ownerTypes partitionSpec time typeUrn".split()  # noqa: SIM905
-)
+_INCIDENTAL = {"lastModified", "time", "domainAssociations", "entityUrn", "fieldPaths", "fields"}
+_INCIDENTAL |= {"ownerTypes", "partitionSpec", "typeUrn"}
 
 
 class Change(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
@@ -44,6 +43,8 @@ class Change(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     # Entities that must exist when it is written, and whether it makes its own.
     needs: tuple[str, ...] = ()
     makes_entity: bool = False
+    # The value keeps some of a person's fields, so writing it does not make it ours.
+    shared: bool = False
 
     def write(self, plan_id: str, held: Stored | None) -> Write:
         """The write of this change on top of `held`, marked as that plan's."""
@@ -51,7 +52,7 @@ class Change(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
         return Write(self.urn, self.aspect, self.value or {}, self.run_id(plan_id), version)
 
     def run_id(self, plan_id: str) -> str:
-        return f"toolkit-{digest(self.value)}-{plan_id}"
+        return f"toolkit-{digest(None if self.shared else self.value)}-{plan_id}"
 
 
 def essence(value: Any) -> Any:

@@ -16,11 +16,12 @@ Item = TypeVar("Item")
 
 READ_BATCH = 500
 ENTITIES = "/openapi/v3/entity"
+_RELATIONSHIPS, _RELATIONSHIPS_PAGE = "/openapi/relationships/v1/", 200
 _ADVICE = {
     401: "the token is missing, wrong or expired. Make one in DataHub under Settings > Access "
     "Tokens, and pass it as token= or set TOOLKIT_DATAHUB_TOKEN",
     403: "the token is valid, but its user lacks a privilege. Ask an administrator for a policy "
-    "that lets it view and edit entities and manage domains",
+    "that lets it view, edit and (for undo) delete entities and time series, and manage domains",
     404: "this is not DataHub's metadata service, or it is too old. Check the URL: the service "
     "is usually on port 8080",
     429: "it is limiting the rate of requests. Try again later",
@@ -101,13 +102,20 @@ class Client:
                 return
             query["scrollId"] = page["scrollId"]
 
-    def referrers(self, urn: str, relationships: Sequence[str]) -> Iterator[list[str]]:
-        """Pages of the entities that point at `urn`, from the graph index, which can lag."""
-        query = {"urn": urn, "direction": "INCOMING", "relationshipTypes": relationships}
-        start = 0
-        while page := self.request("/openapi/relationships/v1/", start=start, **query)["entities"]:
-            yield [entity["urn"] for entity in page]
-            start += len(page)
+    def referrers(self, urn: str, relationships: Sequence[str]) -> set[str]:
+        """The entities that point at `urn`, from the graph index, which can lag."""
+        # The server decodes this parameter a second time.
+        escaped = urn.replace("%", "%25").replace("+", "%2B")
+        query = {"urn": escaped, "direction": "INCOMING", "relationshipTypes": relationships}
+        earlier: list[str] = []
+        while True:
+            found: list[str] = []
+            while page := self.request(_RELATIONSHIPS, start=len(found), **query)["entities"]:
+                found += [entity["urn"] for entity in page]
+            # Edges that leave the index between two pages push others out of sight.
+            if found == earlier or len(found) < _RELATIONSHIPS_PAGE:
+                return set(found)
+            earlier = found
 
     def write(self, batch: Sequence[Write]) -> None:
         """Commit writes to one type of entity, all or none, before returning."""

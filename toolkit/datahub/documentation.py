@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 from datahub.emitter.mce_builder import make_schema_field_urn
@@ -19,10 +19,10 @@ from toolkit.datahub.client import Aspects, Json, Stored
 from toolkit.datahub.lineage import column_of, plain_path
 from toolkit.datahub.planner import Planner, field, twins_of
 from toolkit.display import count
+from toolkit.propagation import Reach
+from toolkit.propagation.retraction import outdated
+from toolkit.propagation.safety import DOCUMENTED, VERDICTS
 from toolkit.urns import short_name
-
-if TYPE_CHECKING:
-    from toolkit.propagation import Reach
 
 _ASPECT = "documentation"
 _EDITS, _TABLE_EDITS = "editableSchemaMetadata", "editableDatasetProperties"
@@ -44,7 +44,7 @@ class _Place(NamedTuple):
     edited: str | None
 
 
-def plan_documentation(planner: Planner, reach: "Reach") -> None:
+def plan_documentation(planner: Planner, reach: Reach) -> None:
     backfill = _Backfill(planner, {*reach.backfill["dataset"], *reach.scope["dataset"]})
     wanted: dict[str, tuple[_Place, Json]] = {}
     for row in reach.backfill.sort("depth", maintain_order=True).iter_rows(named=True):
@@ -71,11 +71,13 @@ def plan_documentation(planner: Planner, reach: "Reach") -> None:
         for entry in filter(_is_ours, entries(held[urn], _ASPECT))
     ]
     frame = pl.DataFrame(copies, dict.fromkeys(_COPIES, pl.String), orient="row")
-    for urn in reach.outdated(frame)["urn"] if copies else ():
-        backfill.write(others[urn][0], held[urn], None, "Its origin no longer gives it this text.")
+    for urn, why in outdated(reach, frame)["urn", "reason"].rows() if copies else ():
+        backfill.write(others[urn][0], held[urn], None, f"We copied it, and would not now: {why}.")
     backfill.clear_edits()
-    if withheld := reach.withheld.height:
-        planner.notes.append(f"Withheld: {count(withheld, 'description')}; see reach.withheld.")
+    if unsafe := reach.withheld.filter(pl.col("reason") != VERDICTS[DOCUMENTED]).height:
+        planner.notes.append(f"Withheld as unsafe: {count(unsafe, 'description')}.")
+    if untraced := reach.lineage.gaps["column"].null_count():
+        planner.notes.append(f"No column lineage is known for {count(untraced, 'table')}.")
 
 
 class _Backfill:
@@ -154,7 +156,7 @@ class _Backfill:
             {"documentations": value},
             reason,
             lambda value: " | ".join(each[_ASPECT] for each in value["documentations"]) or None,
-            needs=[place.dataset],
+            needs=[place.dataset, place.urn] if entry else [place.dataset],
             keeps_others=True,
             action="remove" if not entry else "create" if kept == current else "update",
         )

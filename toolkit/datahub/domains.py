@@ -10,7 +10,7 @@ import polars as pl
 
 from toolkit.datahub.changes import Change, attribution, entries, is_our_entry, is_ours
 from toolkit.datahub.client import Aspects, Client, Json
-from toolkit.datahub.planner import Planner, field, twins_of
+from toolkit.datahub.planner import Planner, field, is_deleted, twins_of
 
 if TYPE_CHECKING:
     from toolkit.domains import DomainChoice
@@ -28,18 +28,17 @@ def plan_domains(planner: Planner, choice: "DomainChoice") -> None:
     wanted: dict[str, list[str]] = {urn: [] for urn in choice.scope}
     for urn, domain in choice.assignments.select("urn", "domain").iter_rows():
         wanted.setdefault(urn, []).append(domain)
-    read = planner.with_twins if choice.containers else planner.datasets
-    found = read(wanted, aspect, "container")
+    found = planner.with_twins(wanted, aspect, "container")
     if choice.containers:
         members = _containers(wanted, found)
         found |= planner.client.read(members, ["containerKey", aspect])
         wanted |= _unanimous(planner, aspect, {c: d for c, d in members.items() if c in found})
-    subjects = _Subjects(planner, "tag" if as_tags else "domain", choice.definitions)
+    subjects = _Subjects(planner, "tag" if as_tags else "domain", choice)
     assign = subjects.tag if as_tags else subjects.assign
     used: set[str] = set()
     for urn, keys in wanted.items():
         if urn in found:
-            change = assign(urn, found[urn], keys)
+            change = assign(urn, found, keys)
             used.update(keys if change and change.action != "skip" else ())
         elif keys:
             planner.miss(urn, aspect, subjects.describe([subjects.urns[key] for key in keys]))
@@ -74,14 +73,21 @@ def place_of(properties: Json) -> tuple[str | None, str]:
 class _Subjects:
     """The domains or tags of a choice, matched with those that the server has."""
 
-    def __init__(self, planner: Planner, kind: str, definitions: pl.DataFrame) -> None:
+    def __init__(self, planner: Planner, kind: str, choice: "DomainChoice") -> None:
         self.planner, self.kind, self.aspect = planner, kind, f"{kind}Properties"
-        self.definitions = {row["domain"]: row for row in definitions.iter_rows(named=True)}
+        self.definitions = {row["domain"]: row for row in choice.definitions.iter_rows(named=True)}
+        # DataHub's convention is that `meta` names a domain by its id.
+        self.ids = set(choice.frame.filter(strategy="meta")["domain"])
         # The search index lags, so the URNs that we would make are asked for by name as well.
         listed = [urn for urn, _ in planner.client.scroll(kind, [])]
         candidates = [*listed, *map(self._own_urn, self.definitions)]
-        self.held = planner.client.read(candidates, [f"{kind}Key", self.aspect, "ownership"])
-        named = {u: a[self.aspect].value for u, a in self.held.items() if self.aspect in a}
+        aspects = [f"{kind}Key", self.aspect, "ownership", "status"]
+        self.held = planner.client.read(candidates, aspects)
+        named = {
+            urn: held[self.aspect].value
+            for urn, held in self.held.items()
+            if self.aspect in held and not is_deleted(held)
+        }
         self.labels = {urn: properties["name"] for urn, properties in named.items()}
         by_place = {place_of(named[urn]): urn for urn in sorted(named, reverse=True)}
         by_key = {p.get("customProperties", {}).get(_KEY): urn for urn, p in named.items()}
@@ -95,10 +101,16 @@ class _Subjects:
     def describe(self, urns: Iterable[str]) -> str | None:
         return ", ".join(self.labels.get(urn) or _id(urn) for urn in urns) or None
 
-    def assign(self, urn: str, held: Aspects, keys: list[str]) -> Change | None:
-        current, domains = held.get("domains"), [self.urns[key] for key in keys[:1]]
-        if not keys and not (entries(current, "domains") and is_ours(current)):
+    def assign(self, urn: str, found: dict[str, Aspects], keys: list[str]) -> Change | None:
+        current, domains = found[urn].get("domains"), [self.urns[key] for key in keys[:1]]
+        assigned = entries(current, "domains")
+        if not keys and not (assigned and is_ours(current)):
             return None
+        for twin in () if assigned or self.planner.overwrite else twins_of(found[urn]):
+            if (theirs := field(found.get(twin), "domains", "domains")) and theirs != domains:
+                reason = f"It would hide the domain of its twin {twin}; overwrite=True does that."
+                before, after = map(self.describe, (theirs, domains))
+                return self.planner.add(Change(urn, "domains", "skip", reason, before, after))
         return self.planner.want(
             urn,
             "domains",
@@ -109,7 +121,8 @@ class _Subjects:
             needs=[urn, *domains],
         )
 
-    def tag(self, urn: str, held: Aspects, keys: list[str]) -> Change | None:
+    def tag(self, urn: str, found: dict[str, Aspects], keys: list[str]) -> Change | None:
+        held = found[urn]
         current, wanted = entries(held.get("globalTags"), "globalTags"), map(self.urns.get, keys)
         chosen = dict.fromkeys(map(str, wanted))
         rivals = self.urns.values() if self.planner.overwrite and keys else ()
@@ -153,9 +166,9 @@ class _Subjects:
             label = self.labels[urn]
             self.planner.add(Change(urn, self.aspect, "unchanged", reason, label, label))
             return
-        if current and not is_ours(current):
-            value = current.value | value
-        if self.kind == "domain":
+        theirs = current.value if current and not is_ours(current) else {}
+        value = theirs | value
+        if self.kind == "domain" and (made_by_us or not current):
             value["customProperties"] = _custom(held) | {_KEY: row["domain"]}
         self.planner.want(
             urn,
@@ -166,6 +179,7 @@ class _Subjects:
             self._describe_properties,
             needs=filter(None, [value.get("parentDomain"), urn if held else None]),
             makes_entity=not held,
+            shared=bool(theirs),
         )
         owners = [_owner(name) for name in dict.fromkeys(row["owners"] or ())]
         if owners or is_ours(held.get("ownership")):
@@ -198,10 +212,11 @@ class _Subjects:
         return f"urn:li:{self.kind}:{escaped}"
 
     def _by_id(self, key: str, place: tuple[str | None, str], named: dict[str, Json]) -> str:
-        """The entity with this id, unless it is a namesake under another parent, or is taken."""
+        """The entity with this id, unless it is another one under another parent, or is taken."""
         urn = self._own_urn(key)
         parent, name = place_of(named[urn]) if urn in named else place
-        if urn not in self.urns.values() and (parent == place[0] or name != place[1]):
+        is_meant = parent == place[0] or (key in self.ids and name != place[1])
+        if is_meant and urn not in self.urns.values() and not is_deleted(self.held.get(urn)):
             return urn
         taken = {*self.held, *self.urns.values()}
         return next(f"{urn}-{n}" for n in count(2) if f"{urn}-{n}" not in taken)

@@ -30,7 +30,7 @@ class Planner:
         """Those of these datasets that the server has, and has not soft-deleted."""
         valid = (urn for urn in urns if dataset_parts(urn))
         found = self.client.read(valid, ["datasetKey", "status", *aspects])
-        return {urn: held for urn, held in found.items() if not field(held, "status", "removed")}
+        return {urn: held for urn, held in found.items() if not is_deleted(held)}
 
     def with_twins(self, urns: Iterable[str], *aspects: str) -> dict[str, Aspects]:
         """`datasets`, and their siblings too."""
@@ -48,9 +48,10 @@ class Planner:
         describe: Callable[[Json], str | None],
         *,
         needs: Iterable[str] = (),
-        makes_entity: bool = False,
         keeps_others: bool = False,
         action: Action | None = None,
+        makes_entity: bool = False,
+        shared: bool = False,
     ) -> Change:
         """Plan to write `value`, unless that is done or is not ours to do.
 
@@ -66,9 +67,8 @@ class Planner:
                 reason = "Someone removed this since we wrote it; overwrite=True writes it again."
                 return self.add(Change(urn, aspect, "skip", reason, before, after))
         action = action or ("remove" if after is None else "create" if before is None else "update")
-        return self.add(
-            Change(urn, aspect, action, reason, before, after, held, value, (*needs,), makes_entity)
-        )
+        shown = urn, aspect, action, reason, before, after
+        return self.add(Change(*shown, held, value, tuple(needs), makes_entity, shared))
 
     def add(self, change: Change) -> Change:
         earlier = self.changes.setdefault((change.urn, change.aspect), change)
@@ -92,6 +92,10 @@ class Planner:
 def field(held: Aspects | None, aspect: str, name: str) -> Any:
     """One field of one of an entity's aspects, or None."""
     return held[aspect].value.get(name) if held and aspect in held else None
+
+
+def is_deleted(held: Aspects | None) -> bool:
+    return bool(field(held, "status", "removed"))
 
 
 def twins_of(held: Aspects | None) -> list[str]:

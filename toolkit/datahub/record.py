@@ -1,6 +1,7 @@
 """What a plan and its receipt hold, in memory and on disk."""
 
 import codecs
+import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -48,7 +49,7 @@ class Record(msgspec.Struct, frozen=True):
     unmeasured: tuple[str, ...] = ()
 
     def save(self, path: StrPath, kind: str) -> Path:
-        header = {"format": f"toolkit/{kind}", "version": VERSION}
+        header = {"format": f"toolkit/{kind}", "version": VERSION, "sha256": _sum(self.changes)}
         content = msgspec.json.encode(header | msgspec.structs.asdict(self))
         return write_file(path, msgspec.json.format(content, indent=1))
 
@@ -64,14 +65,21 @@ class Record(msgspec.Struct, frozen=True):
             ) from None
         check_format(parsed, path, kind, VERSION)
         record = convert(parsed, cls, f"The {kind} {path}")
-        if unknown := {change.aspect for change in record.changes} - SUBJECTS.keys():
-            raise ToolkitError(f"The {kind} {path} was edited to write {min(unknown)}. Plan again.")
+        if parsed.get("sha256") != _sum(parsed["changes"]):
+            raise ToolkitError(
+                f"The {kind} {path} was edited, so it may not write what it shows. "
+                "Restore the saved file, or change the choices and plan again."
+            )
         if record.server_identity != getattr(hub, "identity", None):
             raise ToolkitError(
                 f"The {kind} {path} is for DataHub at {record.server}, not for "
                 f"{getattr(hub, 'url', type(hub).__name__)}. Connect to that server."
             )
         return record
+
+
+def _sum(changes: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(changes, order="sorted")).hexdigest()
 
 
 def as_frame(changes: Iterable[Change]) -> pl.DataFrame:

@@ -6,6 +6,9 @@ from typing import Any
 from toolkit.datahub.changes import EVENT, LISTS, UNDONE, Change, entries, holds, is_ours
 from toolkit.datahub.client import Client, Outdated, Stored, Write, batches, entity_type
 from toolkit.datahub.domains import place_of
+from toolkit.datahub.lineage import column_of, plain_path
+from toolkit.datahub.planner import field, is_deleted
+from toolkit.datahub.unpicking import around_later_edits
 from toolkit.display import progress
 
 WRITE_BATCH = 200
@@ -63,14 +66,16 @@ class Writer:
             if change.aspect == "domains" and is_ours(change.held)
             for urn in entries(change.held, "domains")
         )
-        self._undo_events([change for change in edits if change.aspect == EVENT])
+        # The index of a time series lags, so reading back would show what was just deleted.
+        deleted = self._undo_events([change for change in edits if change.aspect == EVENT])
         self._commit(edits, lambda change, held: self._backward(change, held, gone), "Undoing")
         found = self.client.read(made, [])
         for urn in progress(reversed(made), "Deleting", len(made)):
             aspects = [held for name, held in found.get(urn, {}).items() if name not in _DERIVED]
             if aspects and all(map(self._is_this_runs, aspects)) and not self._is_used(urn):
                 self.client.delete_entity(urn)
-        held = self._read(changes)
+                deleted.add((urn, EVENT))
+        held = self._read([change for change in changes if _key(change) not in deleted])
         return [RESTORED if _is_undone(c, held.get(_key(c))) else SPARED for c in changes]
 
     def _state(self, change: Change, held: Stored | None) -> str:
@@ -99,16 +104,12 @@ class Writer:
                 return Write(change.urn, aspect, earlier.value, run_id, held.version)
             if aspect in LISTS:
                 return Write(change.urn, aspect, {LISTS[aspect]: []}, UNDONE, held.version)
-        elif (added := _added(change)) and all(entry in entries(held, aspect) for entry in added):
-            # Others have changed the list around our entries.
-            ours = (change.value or {})[LISTS[aspect]]
-            kept = [entry for entry in entries(held, aspect) if entry not in added]
-            kept += [e for e in entries(earlier, aspect) if e not in ours and e not in kept]
-            return Write(change.urn, aspect, {LISTS[aspect]: kept}, UNDONE, held.version)
+        elif (value := around_later_edits(change, held, self.plan_id)) != held.value:
+            return Write(change.urn, aspect, value, UNDONE, held.version)
         return None
 
-    def _undo_events(self, changes: Sequence[Change]) -> None:
-        latest = self._read(changes)
+    def _undo_events(self, changes: Sequence[Change]) -> set[Key]:
+        latest, undone = self._read(changes), set()
         for change in changes:
             held, moment = latest.get(_key(change)), _millis(change.value)
             if held and _millis(held.value) == moment and not self._is_this_runs(held):
@@ -118,6 +119,8 @@ class Writer:
                 self.client.write([Write(change.urn, EVENT, change.held.value, run_id, None)])
             else:
                 self.client.delete_event(change.urn, EVENT, moment)
+            undone.add(_key(change))
+        return undone
 
     def _commit(
         self,
@@ -149,10 +152,21 @@ class Writer:
         }
 
     def _missing(self, urns: Iterable[str]) -> set[str]:
+        """Those of these entities and columns that the server has lost."""
         missing = set(urns)
-        for kind in set(map(entity_type, missing)):
+        columns = {urn: column for urn in missing if (column := column_of(urn))}
+        schemas = self.client.read((table for table, _ in columns.values()), ["schemaMetadata"])
+        listed = {
+            (table, plain_path(each["fieldPath"]))
+            for table, held in schemas.items()
+            for each in field(held, "schemaMetadata", "fields")
+        }
+        missing -= {urn for urn, column in columns.items() if column in listed}
+        for kind in set(map(entity_type, missing)) - {"schemaField"}:
             same_kind = [urn for urn in missing if entity_type(urn) == kind]
-            missing -= self.client.read(same_kind, [f"{kind}Key"]).keys()
+            found = self.client.read(same_kind, [f"{kind}Key", "status"]).items()
+            # We soft-delete an assertion ourselves, and may bring it back.
+            missing -= {urn for urn, held in found if kind == "assertion" or not is_deleted(held)}
         return missing
 
     def _namesakes(self, changes: Sequence[Change]) -> set[Key]:
@@ -168,13 +182,10 @@ class Writer:
 
     def _is_used(self, urn: str) -> bool:
         relationships = _USES.get(entity_type(urn))
+        users = self.client.referrers(urn, relationships) if relationships else ()
         # The graph index still lists what we have just taken back, so each hit is checked.
-        return any(
-            repr(urn) in repr(held.value)
-            for page in (self.client.referrers(urn, relationships) if relationships else ())
-            for found in self.client.read(page, []).values()
-            for held in found.values()
-        )
+        found = self.client.read(users, []).values()
+        return any(repr(urn) in repr(held.value) for each in found for held in each.values())
 
 
 def _key(change: Change) -> Key:
@@ -183,14 +194,6 @@ def _key(change: Change) -> Key:
 
 def _millis(event: Any) -> int:
     return int(event["timestampMillis"])
-
-
-def _added(change: Change) -> list[Any]:
-    """The entries that a change adds to a list that others share. Their clock tells them apart."""
-    if change.aspect not in ("documentation", "globalTags"):
-        return []
-    earlier = entries(change.held, change.aspect)
-    return [entry for entry in (change.value or {})[LISTS[change.aspect]] if entry not in earlier]
 
 
 def _is_undone(change: Change, held: Stored | None) -> bool:

@@ -50,8 +50,8 @@ class Artifacts:
             manifest = first([f"{f}/manifest.json{gz}" for f in folders for gz in ("", ".gz")])
         if manifest is None:
             raise ToolkitError(
-                f"There is no dbt manifest at {path}. Give the path of manifest.json or of its "
-                "folder; `dbt docs generate` writes it to target/."
+                f"There is no dbt manifest at {location}. Give the path of manifest.json or of "
+                "its folder; `dbt docs generate` writes it to target/."
             )
         if catalog is not None:
             return cls(manifest, _absolute(catalog), aws_connection)

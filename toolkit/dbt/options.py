@@ -44,6 +44,8 @@ class UrnOptions:
             raise ToolkitError(
                 "target_platform cannot be 'dbt'. Name the warehouse, such as 'postgres'."
             )
+        if options.env != cls.env:
+            _check_env(options.env.upper())
         return options
 
     def for_adapter(self, adapter: str) -> "UrnOptions":
@@ -58,6 +60,14 @@ class UrnOptions:
 
 
 _URN_OPTIONS = frozenset(option.name for option in fields(UrnOptions))
+
+
+def _check_env(env: str) -> None:
+    from datahub.metadata.schema_classes import FabricTypeClass
+
+    known = [name for name in vars(FabricTypeClass) if name.isupper()]
+    if env not in known:
+        raise ToolkitError(f"DataHub has no env {env!r}. {suggest(env, known)}")
 
 
 class Recipe:

@@ -105,7 +105,7 @@ def load_dbt(
         urn_options: Options of DataHub's dbt source, such as `target_platform`,
             `platform_instance` and `env`. They override the recipe's.
     """
-    paths: list[Any] = list(path) if isinstance(path, list | tuple) else [path] if path else []
+    paths: list[Any] = list(path) if isinstance(path, list | tuple) else [path] * (path is not None)
     filters, aws_connection, instance_per_project = {}, None, False
     if recipe is not None:
         settings = Recipe(recipe)
@@ -118,8 +118,8 @@ def load_dbt(
             aws_connection = settings.aws_connection()
     if not paths:
         raise ToolkitError(
-            "load_dbt was given no manifest. Pass dbt's target folder, or a recipe= that has a "
-            "manifest_path."
+            "There is no manifest to load. Name dbt's target folder, or a DataHub recipe that has "
+            "a manifest_path."
         )
     if catalog is not None and len(paths) > 1:
         raise ToolkitError("One catalog cannot serve several manifests. Put each beside its own.")

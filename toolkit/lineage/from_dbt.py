@@ -29,23 +29,27 @@ def trace_project(project: Project) -> Lineage:
         is_source = node.resource_type == "source" and has_dbt_twin(node)
         return node.urn if is_source else node.target_urn or node.urn
 
+    # A source can share a seed's URN. It is ingested later, and its schema replaces the seed's.
+    last_of = {node.urn: key for key, node in nodes.by_id.items() if has_dbt_twin(node)}
     columns: list[tuple[Any, ...]] = []
     edges: list[tuple[str, ...]] = []
-    datasets: list[tuple[str, str | None]] = []
+    datasets: list[tuple[str, str | None, bool]] = []
     siblings = []
     for key, node in nodes.by_id.items():
         twin = node.target_urn
         paths = {name: path(node, name) for name in tracer.columns[key]}
         if twin:
             columns += [(twin, column, None, False) for column in paths.values()]
-            datasets.append((twin, None))
+            datasets.append((twin, None, tracer.is_complete(node)))
         if not has_dbt_twin(node):
             continue
-        datasets.append((node.urn, node.description))
+        datasets.append((node.urn, node.description, tracer.is_complete(node)))
         # DataHub infers an ephemeral model's columns, and ignores what the YAML says of them.
         listed = node.columns if twin else {}
+        is_inferred = not listed and node.sql is not None
         for name, origin in tracer.columns[key].items():
-            columns.append((node.urn, paths[name], listed.get(name), name in listed or not listed))
+            in_schema = (name in listed or is_inferred) and last_of[node.urn] == key
+            columns.append((node.urn, paths[name], listed.get(name), in_schema))
             for (parent_key, column), kind in origin.parents.items():
                 parent = nodes.by_id[parent_key]
                 upstream = read_from(parent), path(parent, column)
@@ -64,5 +68,5 @@ def trace_project(project: Project) -> Lineage:
         rows(edges, *EDGE, "kind"),
         rows(siblings, "dataset", "sibling"),
         gaps=rows(gaps, *GAP).sort(COLUMN),
-        datasets=rows(datasets, "dataset", "description"),
+        datasets=rows(datasets, "dataset", "description", "complete"),
     )

@@ -36,8 +36,8 @@ class Lineage(Result):
             copy, rename, cast, expression, aggregate or, by default, unknown.
         siblings: `dataset`, `sibling`; one direction is enough.
         gaps: `dataset`, `column` (null for a whole table), `reason`, `remedy`.
-        datasets: `dataset`, `description`. The result adds `table`, the URN that stands for a
-            pair of twins.
+        datasets: `dataset`, `description`, and `complete` (false where it may have more columns).
+            The result adds `table`, the URN that stands for a pair of twins.
     """
 
     columns: pl.DataFrame
@@ -131,13 +131,16 @@ class Lineage(Result):
 
 def rows(records: Sequence[tuple[Any, ...]], *names: str) -> pl.DataFrame:
     """A frame for `Lineage`, from a reader's tuples."""
-    schema = {name: pl.Boolean if name == "in_schema" else pl.String for name in names}
+    flags = ("in_schema", "complete")
+    schema = {name: pl.Boolean if name in flags else pl.String for name in names}
     return pl.DataFrame(records, schema=schema, orient="row")
 
 
 def _read(given: Any, what: str, keys: list[str], **defaults: str | bool | None) -> pl.DataFrame:
     """The key columns, which must be filled, then the optional ones with their defaults."""
     frame = pl.DataFrame(schema=keys) if given is None else as_polars(given, what)
+    headings = {name: name.strip().lower() for name in frame.columns}
+    frame = frame.rename({old: new for old, new in headings.items() if new not in frame})
     frame = as_polars(frame, what, keys) if frame.width else pl.DataFrame(schema=keys)
     types = dict.fromkeys(keys, pl.String()) | {
         name: pl.Boolean() if isinstance(default, bool) else pl.String()
@@ -199,19 +202,20 @@ def _columns(given: Any, edges: pl.DataFrame, gaps: pl.DataFrame) -> pl.DataFram
 
 
 def _datasets(given: Any, siblings: pl.DataFrame, others: pl.Series) -> pl.DataFrame:
-    described = _read(given, "datasets", ["dataset"], description=None).with_columns(_WRITTEN)
+    described = _read(given, "datasets", ["dataset"], description=None, complete=True)
     named = pl.concat([others.unique(), siblings["dataset"]]).to_frame()
     dataset, sibling = pl.col("dataset"), pl.col("sibling")
     dbt_twin = sibling.filter(platform_of(sibling) == "dbt").min()
     tables = siblings.group_by(dataset).agg(dbt_twin=dbt_twin, first=sibling.min())
     return (
-        pl.concat([described, named], how="diagonal")
+        pl.concat([described.with_columns(_WRITTEN), named], how="diagonal")
         .group_by(dataset)
-        .agg(pl.col("description").drop_nulls().first())
+        .agg(pl.col("description").drop_nulls().first(), pl.col("complete").all())
         .join(tables, on="dataset", how="left")
         .select(
             dataset,
             "description",
+            "complete",
             table=pl.when(platform_of(dataset) == "dbt")
             .then(dataset)
             .otherwise(pl.coalesce("dbt_twin", pl.min_horizontal(dataset, "first"))),

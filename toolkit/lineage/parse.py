@@ -43,9 +43,11 @@ _DIALECT_OF_ADAPTER = {
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
 _DEPTH_CHANGE = dict.fromkeys(_OPENING, 1) | dict.fromkeys(_CLOSING, -1)
-_ITEM_ENDS = {
+# What follows these makes no edge, so losing it costs nothing.
+_CLAUSES = {TokenType[name] for name in ("GROUP_BY", "HAVING", "ORDER_BY", "QUALIFY", "WHERE")}
+_ITEM_ENDS = _CLAUSES | {
     TokenType[name]
-    for name in ("COMMA", "EXCEPT", "FROM", "INTERSECT", "R_PAREN", "SEMICOLON", "UNION", "WHERE")
+    for name in ("COMMA", "EXCEPT", "FROM", "INTERSECT", "R_PAREN", "SEMICOLON", "UNION", "WINDOW")
 }
 _QUERIES = (exp.Query, exp.Pivot, exp.Values)
 
@@ -119,34 +121,36 @@ def _depths(tokens: list[Token]) -> Iterator[int]:
 
 
 def _parse(tokens: list[Token], sql: str, dialect: Dialect) -> list[exp.Expr | None]:
-    """Parse, putting a marker in the place of each select item that the parser rejects."""
+    """Parse, putting a marker in the place of each column or filter that the parser rejects."""
     for _ in range(MAX_UNPARSED_COLUMNS):
         try:
             return dialect.parser(max_nodes=_NODES_PER_TOKEN * len(tokens)).parse(tokens, sql)
         except ParseError as error:
             place = [(detail["line"], detail["col"]) for detail in error.errors[:1]]
             at = next((i for i, token in enumerate(tokens) if (token.line, token.col) in place), 0)
-            if not (item := _select_item(tokens, at)) or tokens[item.start].text == UNPARSED:
+            item, is_column = _item_at(tokens, at)
+            if not item or tokens[item.start].text == UNPARSED:
                 raise
             last = tokens[item][-1]
             is_named = last.token_type is TokenType.IDENTIFIER or last.text.isidentifier()
-            alias = [Token(TokenType.ALIAS, "as"), last] if is_named else []
+            alias = [Token(TokenType.ALIAS, "as"), last] if is_column and is_named else []
             tokens[item] = [Token.var(UNPARSED), *alias]
     raise ParseError(f"{MAX_UNPARSED_COLUMNS} or more of its columns are not understood.")
 
 
-def _select_item(tokens: list[Token], at: int) -> slice | None:
-    """The innermost select item that holds the token `at`, or ends just before it."""
-    starts: dict[int, int] = {}  # by depth, where the item now being read began
+def _item_at(tokens: list[Token], at: int) -> tuple[slice | None, bool]:
+    """The innermost item that holds the token `at` or ends before it, and if it is a column."""
+    starts: dict[int, tuple[int, bool]] = {}  # by depth, where the item now being read began
     for index, depth in enumerate([0, *_depths(tokens)]):
         kind = tokens[index].token_type if index < len(tokens) else TokenType.SEMICOLON
-        if kind is TokenType.SELECT:
-            starts[depth] = index + 1
-        elif kind in _ITEM_ENDS and depth in starts:
-            if kind is TokenType.FROM and tokens[index - 1].token_type is TokenType.DISTINCT:
-                continue
-            if (start := starts.pop(depth)) <= at <= index and start < index:
-                return slice(start, index)
+        if kind is TokenType.FROM and tokens[index - 1].token_type is TokenType.DISTINCT:
+            continue
+        if kind in _ITEM_ENDS and depth in starts:
+            start, is_column = starts.pop(depth)
+            if start <= at <= index and start < index:
+                return slice(start, index), is_column
             if kind is TokenType.COMMA:
-                starts[depth] = index + 1
-    return None
+                starts[depth] = index + 1, is_column
+        if kind is TokenType.SELECT or kind in _CLAUSES:
+            starts[depth] = index + 1, kind is TokenType.SELECT
+    return None, False

@@ -47,6 +47,11 @@ class Tracer:
         for node in reversed(order):
             self._settle(node)
 
+    def is_complete(self, node: Node) -> bool:
+        """Whether the catalog or the SQL names all of a node's columns. Its YAML need not."""
+        output = self._outputs.get(node.unique_id)
+        return node.in_catalog or bool(output and output.is_whole)
+
     def _outline(self) -> dict[str, Outline]:
         models = []
         for node in self._nodes.by_id.values():
@@ -123,11 +128,9 @@ class Tracer:
             # BigQuery's catalog lists each field of a struct, which `*` does not.
             top = set(names)
             names = [n for n in names if "." not in n or n.partition(".")[0] not in top]
-            output = self._outputs.get(key)
-            is_whole = output and output.is_whole
             self._tables[key] = Relation(
                 [(name, Origin({(key, name): Kind.COPY})) for name in names],
-                None if node.in_catalog or is_whole else lambda n: Origin({(key, n): Kind.COPY}),
+                None if self.is_complete(node) else lambda n: Origin({(key, n): Kind.COPY}),
             )
         return self._tables[key]
 
@@ -149,7 +152,7 @@ class Tracer:
             name: self._origin(node, name, output) if output else Origin({}) for name in names
         }
         self.gaps += [(key, name, o.gap) for name, o in self.columns[key].items() if o.gap]
-        if output and not node.in_catalog and not output.is_whole:
+        if output and not self.is_complete(node):
             self.gaps.append((key, "*", _NOT_LISTED))
 
     def _origin(self, node: Node, name: str, output: Relation) -> Origin:

@@ -63,7 +63,7 @@ class WhatIf(Result):
         writes = self.reach.writes(np.flatnonzero((trail.origin == self.node) & (trail.depth > 0)))
         stock = f"make {count(writes.height, 'write')}, {(~writes['safe']).sum():,} of them unsafe"
         if self.reach.network.nodes["description"][self.node] is None:
-            stock = "leave its copies of the old text in place"
+            stock = "leave any copies that it has made in place"
         return f"{self._headline()}.\nDataHub's own action would {stock}."
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -105,7 +105,10 @@ class Suggestions(Result):
 
     def summary(self) -> str:
         if self.frame.is_empty():
-            return "No new description would safely fill another column."
+            return (
+                "No new description would safely fill another column.\n"
+                "Edges of unknown kind count only with trust_unknown=True."
+            )
         others = count(int(self.frame["fills"].sum()), "other")
         return f"Describing {count(self.frame.height, 'column')} would safely fill {others}."
 
@@ -117,4 +120,4 @@ class Suggestions(Result):
             (f"{short_name(dataset)}.{column}", fills, "filled")
             for dataset, column, fills in self.frame.head(20).iter_rows()
         ]
-        return plot_bars(bars, self.summary().rstrip("."), "other columns filled", ax)
+        return plot_bars(bars, self.summary().partition(".")[0], "other columns filled", ax)

@@ -155,7 +155,7 @@ def _numbered(lineage: Lineage) -> tuple[pl.DataFrame, Array, pl.DataFrame, pl.D
         return np.asarray(number(dataset) * width + name.to_numpy())
 
     unlisted = lineage.gaps.filter(pl.col("column").fill_null("*") == "*")["dataset"]
-    whole = ~pl.col("dataset").is_in(unlisted.implode())
+    whole = pl.col("complete") & ~pl.col("dataset").is_in(unlisted.implode())
     tables = lineage.datasets.select("dataset", "description", resolved=whole, in_schema=True)
     nodes = pl.concat([lineage.columns, tables], how="diagonal")
     keys, order = np.unique(key(*nodes[COLUMN]), return_index=True)

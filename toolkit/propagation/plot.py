@@ -23,9 +23,10 @@ def plot_coverage(counts: pl.DataFrame, ax: Axes | None) -> Axes:
     last = counts.row(-1, named=True)
     if not last["reached"]:
         return nothing_to_plot(ax, "No description reaches an empty column")
+    enough = counts.filter(pl.col("safe") >= last["safe"])["max_propagation_depth"][0]
     finding = (
         f"{count(last['safe'], 'column')} can be filled safely by depth "
-        f"{last['max_propagation_depth']:,}; the action would fill {last['unsafe']:,} more unsafely"
+        f"{enough:,}; the action would fill {last['unsafe']:,} more unsafely"
     )
     counts = _thinned(counts, "max_propagation_depth")
     depths = [f"{depth:,}" for depth in counts["max_propagation_depth"]]

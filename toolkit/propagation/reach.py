@@ -15,7 +15,7 @@ from toolkit.files import StrPath, read_choice, save_choice, write_file
 from toolkit.lineage.graph import COLUMN, Lineage
 from toolkit.propagation import engine, safety
 from toolkit.propagation.engine import Trail
-from toolkit.propagation.network import NO_TEXT, Array, Flag, Network
+from toolkit.propagation.network import NO_TEXT, Array, Network
 from toolkit.propagation.options import RELATIONSHIPS, Options, action_yaml, read_options
 from toolkit.propagation.outcomes import REASONS, coverage, outcomes
 from toolkit.propagation.safety import BACKFILLED, DOCUMENTED, VERDICTS
@@ -149,36 +149,6 @@ class Reach(Result):
         """The columns and tables whose earlier copies this result may update or retract."""
         return self.network.names(np.flatnonzero(self.covered))
 
-    def outdated(self, copies: pl.DataFrame) -> pl.DataFrame:
-        """Those of our earlier copies that this result shows should go.
-
-        A copy stays while its origin is in a table that the lineage does not cover, or still has
-        that text and may yet be connected through lineage that is unknown.
-
-        Args:
-            copies: `dataset`, `column`, `origin_dataset`, `origin_column` and `description`.
-        """
-        network, origin = self.network, ["origin_dataset", "origin_column"]
-        _, target, flags = (column.to_numpy() for column in network.edges)
-        unknown = target[flags & safety.doubts(self.options) & Flag.UNKNOWN > 0]
-        behind = engine.spread(network, np.union1d(np.flatnonzero(~network["resolved"]), unknown))
-        unsure = np.isin(network.home, network.home[behind])
-        nodes = network.nodes.select(*COLUMN, _unsure=unsure, _empty=network.shown == NO_TEXT)
-        origins = network.nodes.select(*COLUMN, _text="description", _origin_unsure=unsure)
-        origins = origins.rename(dict(zip(COLUMN, origin, strict=True)))
-        whole = network.nodes.filter("resolved", pl.col("column").is_null())["dataset"].implode()
-        unseen = pl.col("_origin_unsure").is_null() & ~pl.col("origin_dataset").is_in(whole)
-        same = pl.col("description").eq_missing(pl.col("_text"))
-        spared = unseen | (same & pl.any_horizontal("_unsure", "_origin_unsure"))
-        return (
-            copies.join(nodes.filter(self.covered), on=COLUMN, nulls_equal=True)
-            .join(self.backfill, on=COLUMN, how="anti", nulls_equal=True)
-            .join(origins, on=origin, how="left", nulls_equal=True)
-            .filter(~(pl.col("_empty") & spared.fill_null(False)))
-            .select(copies.columns)
-            .sort(COLUMN)
-        )
-
     def explain(self, dataset: str | None = None, column: str | None = None) -> "Explanation":
         """Where a column's text comes from, or why none comes. Its `plot` draws the lineage.
 
@@ -228,6 +198,8 @@ class Reach(Result):
             reasons = self._reasons().filter(status=status).select("reason", "len").iter_rows()
             listed = "; ".join(f"{reason} ({number:,})" for reason, number in reasons)
             lines.append(f"{status.capitalize()}, {statuses[status]:,}: {listed}.")
+        if untraced := self.lineage.gaps["column"].null_count():
+            lines.append(f"No lineage is known for {count(untraced, 'table')}: see lineage.gaps.")
         if self.options.datasets_enabled:
             tables = self.backfill["column"].null_count()
             lines.append(f"It also fills {count(tables, 'table description')}.")

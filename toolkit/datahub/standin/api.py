@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+from urllib.parse import unquote_plus
 
 from toolkit.datahub.client import ENTITIES, Json, entity_type
 from toolkit.datahub.standin.schema import is_timeseries, key_of, record_name
@@ -127,7 +128,8 @@ class Request:
     def relationships(self) -> Json:
         if self.query["direction"] != "INCOMING":
             raise NotFound("The sandbox follows incoming relationships only")
-        quoted = json.dumps(self.query["urn"], ensure_ascii=False)
+        # The server decodes this parameter a second time.
+        quoted = json.dumps(unquote_plus(self.query["urn"]), ensure_ascii=False)
         related = [
             {"urn": urn, "relationshipType": name}
             for urn in self.store.urns(containing=quoted)

@@ -15,7 +15,7 @@ from toolkit.datahub.client import Json
 from toolkit.datahub.standin.schema import Invalid
 from toolkit.datahub.standin.store import Proposal, Store
 from toolkit.dbt import Project
-from toolkit.display import progress
+from toolkit.display import count, progress
 from toolkit.errors import ToolkitError
 
 
@@ -29,12 +29,30 @@ def seed(store: Store, project: Project) -> None:
                 source = DBTCoreSource(DBTCoreConfig.model_validate(config), PipelineContext("dbt"))
                 for unit in progress(source.get_workunits(), f"Ingesting {part.name}"):
                     for proposal in _proposals(pre_json_transform(unit.metadata.to_obj())):
-                        store.ingest(proposal)
+                        _ingest(store, proposal)
             except (AssertionError, Invalid, LookupError, TypeError, ValueError) as error:
                 raise ToolkitError(
                     f"DataHub's dbt source cannot ingest {part.artifacts.manifest}: {error!r}. "
                     "Write the manifest again with `dbt docs generate`."
                 ) from error
+        if dropped := source.report.node_extraction_failures:
+            warnings.warn(
+                f"DataHub's dbt source cannot read {count(dropped, 'node')} of {part.name}, like "
+                f"{next(iter(source.report.node_extraction_failures_list))}, and a real ingestion "
+                "would leave them out too. With dbt Fusion, give it a catalog that has them.",
+                stacklevel=3,
+            )
+
+
+def _ingest(store: Store, proposal: Proposal) -> None:
+    """As under those default semantics, the tags that a sandbox's file already holds stay."""
+    if proposal.aspect == "globalTags" and proposal.change == "UPSERT":
+        held = store.value(proposal.urn, "globalTags").get("tags", [])
+        new = [e for e in proposal.value["tags"] if e["tag"] not in [h["tag"] for h in held]]
+        if held and not new:
+            return
+        proposal.value = {"tags": held + new}
+    store.ingest(proposal)
 
 
 def _proposals(record: Json) -> list[Proposal]:
