@@ -300,10 +300,9 @@ def test_only_subjects_are_recommended_whatever_the_order_of_the_nodes(paths, ra
     assert by_name(compared(*random.sample(nodes, len(nodes))).choose()) == found
 
 
-def test_the_samples_near_duplicate_waits_for_a_rename(samples):
-    comparison = tk.compare_domains(tk.load_dbt(samples / "target"))
-    assert "Alike: environment and environmental" in repr(comparison.choose())
-    merged = comparison.choose(rename={"environmental": "environment"})
+def test_the_samples_two_forms_of_one_word_are_merged(samples):
+    merged = tk.compare_domains(tk.load_dbt(samples / "target")).choose()
+    assert "Merged environmental into environment" in repr(merged)
     assert merged.frame["domain"].n_unique() == 5
 
 

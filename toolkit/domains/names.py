@@ -99,6 +99,12 @@ def stem_of(key: str) -> str:
     return re.sub("s$", "", re.sub("ies$", "y", key.replace("_", "")))
 
 
+def root_of(key: str) -> str:
+    """The stem, and if that is long, without an ending such as that of `environmental`."""
+    stem = stem_of(key)
+    return re.sub("(al|ial|ing)$", "", stem) if len(stem) >= 8 else stem
+
+
 def near_duplicates(names: list[str]) -> list[tuple[str, str]]:
     """Pairs that differ by case, separators, a plural or, if long, by an ending or one letter."""
     sharing = defaultdict(set)
@@ -109,8 +115,7 @@ def near_duplicates(names: list[str]) -> list[tuple[str, str]]:
         for position in range(1, len(stem) if 6 <= len(stem) <= 60 else 0):
             if stem[position].isalpha():
                 sharing[stem[:position] + stem[position + 1 :]].add(name)
-        if len(stem) >= 8:
-            sharing[re.sub("(al|ial|ing)$", "", stem)].add(name)
+        sharing[root_of(key)].add(name)
     return sorted({pair for alike in sharing.values() for pair in combinations(sorted(alike), 2)})
 
 

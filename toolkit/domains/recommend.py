@@ -9,7 +9,7 @@ import polars as pl
 from toolkit.display import count, share
 from toolkit.domains import layout, strategies
 from toolkit.domains.answers import BY_FOLDER, DECLARED, Answers
-from toolkit.domains.names import commonest, listed, stem_of
+from toolkit.domains.names import commonest, listed, root_of
 
 # A guess must speak for this share of the finished models, unless a trusted strategy confirms it.
 MIN_COVERAGE = 1 / 3
@@ -103,7 +103,7 @@ def _merges(claims: pl.DataFrame, winners: pl.Series) -> dict[str, str]:
     spelling = dict(claims["key", "answer"].unique("key", keep="first").rows())
     merges = {}
     for key, winner in sorted(rivals):
-        if key != winner and stem_of(key) == stem_of(winner):
+        if key != winner and root_of(key) == root_of(winner):
             tables = {name: set(claims.filter(key=name)["node"]) for name in (winner, key)}
             kept, merged = sorted(tables, key=lambda name: -len(tables[name]))
             if tables[merged] <= tables[kept]:
