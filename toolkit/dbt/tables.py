@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from toolkit.dbt import schema
@@ -72,35 +73,34 @@ def column_frame(
     nodes: dict[str, schema.Node], catalog: dict[str, schema.CatalogTable], options: UrnOptions
 ) -> pl.DataFrame:
     """A row for each column in the catalog or, for a node not in it, declared in the manifest."""
-    in_manifest = {key: node.columns for key, node in nodes.items() if node.columns}
-    in_catalog = {key: catalog[key].columns for key in nodes if key in catalog}
-    declared = _columns(in_manifest, "description", "data_type").lazy()
-    built = _columns(in_catalog, "name", "type", "comment").lazy()
-    # A warehouse may change the case of a name, so of the matches the exact one comes first.
-    folded = ["unique_id", pl.col("key").str.to_lowercase().alias("folded")]
-    matched = (
-        built.with_row_index()
-        .with_columns(folded)
-        .join(declared.with_columns(folded), on=["unique_id", "folded"], how="left")
-        .sort("index", pl.col("key") != pl.col("key_right"), "key_right")
-        .filter(pl.col("index").is_first_distinct())
-        .with_columns(data_type="type", in_catalog=True)
+    tables = list(map(catalog.get, nodes))
+    declared = _columns([node.columns or {} for node in nodes.values()], "description", "data_type")
+    built = _columns(
+        [table.columns if table else {} for table in tables], "name", "type", "comment"
     )
-    unbuilt = declared.filter(~pl.col("unique_id").is_in(list(in_catalog))).with_columns(
-        name="key", in_catalog=False
+    folded = pl.col("key").str.to_lowercase()
+    matched = built.with_row_index().join(
+        declared, on=["node", folded], how="left", maintain_order="left"
     )
+    if matched.height > built.height:
+        # A warehouse may change the case of a name, so of the matches the exact one comes first.
+        matched = matched.sort("index", pl.col("key") != pl.col("key_right"), "key_right")
+        matched = matched.filter(pl.col("index").is_first_distinct())
+    matched = matched.with_columns(data_type="type", in_catalog=True)
+    is_unbuilt = pl.Series([table is None for table in tables], dtype=pl.Boolean)
+    unbuilt = declared.filter(is_unbuilt.gather(declared["node"]))
+    unbuilt = unbuilt.with_columns(name="key", in_catalog=False)
     name = pl.col("name")
     written, comment = (_unless_empty(pl.col(text)) for text in ("description", "comment"))
     both = pl.format("dbt comment: {}\n\ndbt model description: {}", comment, written)
-    columns = pl.concat([matched, unbuilt], how="diagonal").select(
-        "unique_id",
+    return pl.concat([matched, unbuilt], how="diagonal").select(
+        unique_id=pl.lit(pl.Series(list(nodes), dtype=pl.String)).gather("node"),
         column=name.str.to_lowercase() if options.convert_column_urns_to_lowercase else name,
         name=name,
         description=pl.when(comment != written).then(both).otherwise(pl.coalesce(comment, written)),
         data_type="data_type",
         in_catalog="in_catalog",
     )
-    return columns.collect()
 
 
 def group_frame(groups: dict[str, schema.Group]) -> pl.DataFrame:
@@ -148,16 +148,13 @@ def _unless_empty(text: pl.Expr) -> pl.Expr:
     return pl.when(text != "").then(text)
 
 
-def _columns(tables: dict[str, dict[str, Any]], *fields: str) -> pl.DataFrame:
-    """The unique id, the key and some fields of each column of each table, in order."""
-    each = tables.values()
-    structs = list(chain.from_iterable(map(dict.values, each)))
-    ids = pl.Series("unique_id", list(tables), dtype=pl.String)
-    repeats = pl.Series(list(map(len, each)), dtype=pl.UInt32)
+def _columns(tables: list[dict[str, Any]], *fields: str) -> pl.DataFrame:
+    """The node's number, the key and some fields of each column of each table, in order."""
+    structs = list(chain.from_iterable(map(dict.values, tables)))
     return pl.DataFrame(
         [
-            pl.select(pl.lit(ids).repeat_by(repeats).explode(empty_as_null=False)).to_series(),
-            pl.Series("key", list(chain.from_iterable(each)), dtype=pl.String),
+            pl.Series("node", np.arange(len(tables)).repeat(list(map(len, tables)))),
+            pl.Series("key", list(chain.from_iterable(tables)), dtype=pl.String),
             *(_field(structs, name) for name in fields),
         ]
     )
