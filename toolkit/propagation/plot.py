@@ -25,8 +25,8 @@ def plot_coverage(counts: pl.DataFrame, ax: Axes | None) -> Axes:
         return nothing_to_plot(ax, "No description reaches an empty column")
     enough = counts.filter(pl.col("safe") >= last["safe"])["max_propagation_depth"][0]
     finding = (
-        f"{count(last['safe'], 'column')} can be filled safely by depth "
-        f"{enough:,}; the action would fill {last['unsafe']:,} more unsafely"
+        f"{count(last['safe'], 'column')} can be filled safely by depth {enough:,}; at depth "
+        f"{last['max_propagation_depth']:,} the action would fill {last['unsafe']:,} more unsafely"
     )
     counts = _thinned(counts, "max_propagation_depth")
     depths = [f"{depth:,}" for depth in counts["max_propagation_depth"]]
