@@ -53,7 +53,7 @@ def test_every_encoding_gives_the_answer_of_the_plain_column(source, column):
     is_date = NEWEST[column].hour == 0
     assert (found.status, found.newest) == ("fresh", NEWEST[column])
     assert found.rhythm == ("business days" if is_date else "office hours")
-    assert found.deadline() == (utc(2026, 3, 12, 1) if is_date else utc(2026, 3, 10, 13, 30, 7))
+    assert found.deadline() == (utc(2026, 3, 13, 7) if is_date else utc(2026, 3, 10, 13, 30, 7))
     assert set(found.frame["column"]) == set(NEWEST)
 
 
@@ -77,19 +77,24 @@ def test_samples_are_seeded_full_and_spread_over_the_table(source):
 def test_a_survey_finds_the_tables(source):
     survey = tk.survey_freshness(source, now=NOW, n=200, repeats=1)
     assert not survey.errors
-    assert [survey[table].status for table in TABLES] == ["fresh", "fresh"]
+    # Spark lists its views in lower case.
+    statuses = {found.table.lower(): found.status for found in survey}
+    assert [statuses[table.lower()] for table in TABLES] == ["fresh", "fresh"]
 
 
 def test_a_slow_query_is_stopped(source):
-    quote = "`" if "mysql" in str(source) or "Spark" in str(type(source)) else '"'
+    quote = "`" if "mysql" in str(source) else '"'
     table = f"{quote}My Orders{quote}"
     slow = f"id > (SELECT max(a.id % (b.id + c.id)) FROM {table} a, {table} b, {table} c)"
+    if "Spark" in str(type(source)):
+        # A cancelled cross join would go on holding Spark's only core.
+        slow = "id > (SELECT max(xxhash64(r.id)) FROM range(1000000000000) r)"
     with pytest.raises(tk.ToolkitError, match=r"stopped after 0\.3 s.*timeout="):
         tk.detect_freshness(source, "My Orders", where=slow, timeout=0.3)
 
 
 def test_a_wrong_condition_names_the_table(source):
-    with pytest.raises(tk.ToolkitError, match=r"Cannot read My Orders: .*nonesuch.*where="):
+    with pytest.raises(tk.ToolkitError, match=r"(?i)Cannot read My Orders: .*nonesuch.*where="):
         tk.detect_freshness(source, "My Orders", where="nonesuch = 1")
 
 
@@ -129,3 +134,17 @@ def test_a_password_reaches_no_output(postgres, tmp_path):
         tk.detect_freshness(url.replace("/postgres", "/nowhere").replace("nowhereql", "postgresql"))
     saved = survey.save(tmp_path / "choice.yml").read_text()
     assert "hunter2" not in f"{survey} {survey._repr_html_()} {saved} {refused.value}"
+
+
+@pytest.mark.full
+def test_a_postgres_domain_is_read_as_its_type(postgres):
+    import psycopg
+
+    with psycopg.connect(postgres, autocommit=True) as connection:
+        connection.execute(
+            "CREATE DOMAIN moment AS timestamptz; CREATE TABLE wrapped AS SELECT t::moment FROM "
+            "generate_series(timestamptz '2026-03-01Z', '2026-03-10 09:00Z', '1 hour') t"
+        )
+        found = tk.detect_freshness(connection, "wrapped", now=utc(2026, 4, 1), timezone="Japan")
+        connection.execute("DROP TABLE wrapped")
+    assert found.newest == utc(2026, 3, 10, 9)

@@ -104,3 +104,49 @@ def test_the_choice_can_be_overridden():
         tk.detect_freshness(rows, column="otter")
     with pytest.raises(tk.ToolkitError, match="word in frame does not hold times"):
         tk.detect_freshness(rows, column="word")
+
+
+@pytest.mark.parametrize("first_load", [700, 6000])
+def test_a_large_first_load_does_not_hide_a_moving_stamp(first_load):
+    loads = every("1d", 60, 2)
+    rows = pl.concat([loads[[0] * first_load], loads]).select(
+        created_at=T.min() - pl.duration(hours=noise(40_000)), updated_at=T
+    )
+    found = tk.detect_freshness(rows, now=NOW)
+    assert (found.column, found.status) == ("updated_at", "fresh")
+
+
+@pytest.mark.parametrize("days_stalled", [0, 30])
+@pytest.mark.parametrize("percent", [3, 12])
+def test_some_rows_far_in_the_future_do_not_cost_the_column(percent, days_stalled):
+    slipped = pl.when(noise(97) < percent).then(datetime(2050, 1, 1)).otherwise(T)
+    rows = FEED.select(a=DECOYS["sign-up"], b=slipped)
+    assert tk.detect_freshness(rows, now=NOW + days_stalled * DAY).column == "b"
+
+
+def test_a_stamp_added_lately_is_used_if_there_is_no_other():
+    rows = FEED.select(loaded_at=pl.when(T > NOW - 10 * DAY).then(T))
+    assert tk.detect_freshness(rows, now=NOW).status == "fresh"
+    assert tk.detect_freshness(rows.hstack(FEED), now=NOW).column == "t"
+    assert tk.detect_freshness(rows.select(deleted_at="loaded_at"), now=NOW).column is None
+
+
+@pytest.mark.parametrize("percent", [100, 90])
+@pytest.mark.parametrize("name", ["shipped_at", "closed_at", "signup_at"])
+def test_a_live_column_beats_one_that_ended_whatever_its_name(name, percent):
+    live = pl.when(noise(97) < percent).then(T).alias(name)
+    rows = FEED.select(live, created_at=T - pl.duration(days=100 + noise(2000)))
+    assert tk.detect_freshness(rows, now=NOW).column == name
+
+
+def test_a_thin_feed_that_stopped_is_stale():
+    days = every("1d", 500).select(T.dt.date())
+    for rows, silence in ((T.dt.weekday().is_in([1, 3, 5]), 500), (noise(97) < 45, 300)):
+        assert tk.detect_freshness(days.filter(rows), now=NOW + silence * DAY).status == "stale"
+
+
+def test_a_typed_lookup_and_a_calendar_are_static():
+    typed = FEED.head(12).select(created_at=NOW - 1100 * DAY + pl.duration(minutes=noise(4300)))
+    calendar = pl.date_range(date(2020, 1, 1), date(2026, 12, 31), eager=True).to_frame("day")
+    assert tk.detect_freshness(typed, now=NOW).status == "static"
+    assert tk.detect_freshness(calendar, now="2026-12-20").status == "static"

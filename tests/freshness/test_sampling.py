@@ -1,5 +1,6 @@
 """Which columns count as datetime-like, and how much is read."""
 
+from dataclasses import replace
 from datetime import datetime
 
 import polars as pl
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import toolkit as tk
 from tests.freshness.tables import NOW, T, every, noise
+from toolkit.freshness.dialects import DIALECTS
 from toolkit.freshness.encodings import recognise
 from toolkit.freshness.options import Clock
 
@@ -88,3 +90,24 @@ def test_each_query_can_be_read_before_it_runs_and_holds_the_condition():
 
     with pytest.raises(KeyboardInterrupt, match="count"):
         tk.detect_freshness(FEED, where="error('ran')", on_query=refuse)
+
+
+@pytest.mark.parametrize("name", ["candidate_id", "creator_id", "updated_by_id", "barcode"])
+def test_a_name_that_ends_like_an_id_is_no_epoch(name):
+    rows = FEED.select(T.dt.epoch("s").alias(name), account_created_at=T.dt.epoch("s"))
+    assert tk.sample_datetimes(rows, now=NOW).frame.columns == ["account_created_at"]
+
+
+@pytest.mark.parametrize(
+    "layout", ["%a, %d %b %Y %H:%M:%S GMT", "%Y%m%d%H%M%S", "%Y%m%dT%H%M%SZ", "%a %b %d %T %Y"]
+)
+def test_a_spelling_that_is_not_read_is_named(layout):
+    with pytest.raises(tk.ToolkitError, match=r"t in frame seems to hold times.*'.*2026.*'"):
+        tk.detect_freshness(FEED.select(T.dt.strftime(layout)), now=NOW)
+
+
+def test_times_that_only_the_sample_can_read_are_an_error(monkeypatch):
+    blind = replace(DIALECTS["duckdb"], iso="NULL::TIMESTAMP")
+    monkeypatch.setitem(DIALECTS, "duckdb", blind)
+    with pytest.raises(tk.ToolkitError, match="database cannot read t in frame"):
+        tk.detect_freshness(FEED.cast(pl.String), now=NOW)

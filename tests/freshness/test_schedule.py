@@ -4,12 +4,13 @@ import time
 from datetime import UTC, date, datetime
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import toolkit as tk
-from tests.freshness.tables import DAY, HOUR, NOW, T, every, office, utc, weekdays
+from tests.freshness.tables import DAY, HOUR, NOW, T, every, noise, office, utc, weekdays
 from toolkit.freshness.history import History
 from toolkit.freshness.schedule import fit_schedule
 
@@ -182,3 +183,75 @@ def test_a_steady_feed_gets_no_alarm_and_a_prompt_one_when_it_stops(period, seed
     schedule = fit_schedule(History(times[:count], times[:count], np.ones(count)))
     spare = schedule.allowance(times[count:-1]) - np.diff(times[count:])
     assert spare.min() > 0 and spare.max() < 3600 * (6 if period <= 24 else 36)
+
+
+FEEDS = {
+    "office hours": office(70),
+    "daily": every("1d", 70, 2),
+    "business days": weekdays(every("1d", 70, 6)),
+    "weekly": every("1w", 70, 7),
+}
+
+
+def verdict(rows, now=NOW):
+    found = tk.detect_freshness(rows, now=now)
+    return found.status, found.rhythm, found.warn_after, found.deadline()
+
+
+@pytest.mark.parametrize("years", [[2000], [1980, 2000, 2019, 2025]])
+@pytest.mark.parametrize("feed", FEEDS)
+def test_stray_old_rows_change_nothing(feed, years):
+    rows = FEEDS[feed].select(T.repeat_by(5).explode(empty_as_null=False))
+    dirty = rows.vstack(pl.DataFrame({"t": [datetime(year, 1, 1) for year in years]}))
+    for now in (NOW, NOW + 300 * DAY):
+        assert verdict(dirty, now) == verdict(rows, now)
+
+
+@pytest.mark.parametrize(("began", "ended"), [(16, 2), (24, 3), (40, 19), (50, 25), (25, 18)])
+@pytest.mark.parametrize("feed", FEEDS)
+def test_a_long_outage_changes_nothing(feed, began, ended):
+    rows = FEEDS[feed]
+    assert verdict(rows.filter(~T.is_between(NOW - began * DAY, NOW - ended * DAY))) == verdict(
+        rows
+    )
+
+
+def test_an_outage_still_shows_in_the_backtest():
+    rows = FEEDS["daily"].filter(~T.is_between(NOW - 20 * DAY, NOW - 6 * DAY))
+    assert tk.detect_freshness(rows, now=NOW).backtest["false_alarms_per_30_days"][0] > 0
+
+
+@pytest.mark.parametrize("days", [[21], [9, 21, 26]])
+def test_manual_rows_do_not_hide_a_stall(days):
+    rows = every("1d", 120, 2).vstack(pl.DataFrame({"t": [NOW + day * DAY for day in days]}))
+    assert verdict(rows, NOW + 31 * DAY)[:2] == ("stale", "daily")
+
+
+def test_long_gaps_at_even_steps_are_a_new_rhythm():
+    rows = every("1d", 120, 3, end=NOW - 22 * DAY).vstack(every("1w", 21, 3))
+    assert verdict(rows)[:2] == ("fresh", "weekly")
+
+
+def test_repeated_short_outages_are_not_a_new_rhythm():
+    rows = every("1h", 90).filter(~(NOW - T).dt.total_days().is_in([3, 7, 11]))
+    assert verdict(rows)[2] == 4 * HOUR
+
+
+@pytest.mark.parametrize("holidays", [None, "US"])
+def test_business_dates_may_land_the_next_morning(holidays):
+    dates = weekdays(every("1d", 200)).filter(T.dt.date() != date(2026, 2, 16))
+    found = tk.detect_freshness(dates.select(T.dt.date()), now=NOW, holidays=holidays)
+    landings = dates["t"].dt.replace_time_zone("UTC")[-30:] + 30 * HOUR
+    spare = [
+        found.deadline(newest) - landing
+        for newest, landing in zip(dates["t"][-31:-1], landings, strict=True)
+    ]
+    assert min(spare) > 0 * HOUR and np.median(spare) <= 26 * HOUR
+
+
+def test_a_long_lag_is_allowed_for_only_when_every_row_has_it():
+    months = every("1mo", 1200, end=NOW - 33 * DAY).with_columns(loaded_at=T + 33 * DAY)
+    found = tk.detect_freshness(months, now=NOW, column="t")
+    assert (found.status, found.lag) == ("fresh", 33 * DAY)
+    reloaded = every("1d", 300).with_columns(loaded_at=T + (NOW - T) * (noise(100) / 100))
+    assert tk.detect_freshness(reloaded, now=NOW, column="t").lag < HOUR

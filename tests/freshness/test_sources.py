@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import duckdb
+import pandas as pd
 import pytest
 
 import toolkit as tk
@@ -152,3 +153,18 @@ def test_a_mistyped_address_is_not_quoted(address):
     with pytest.raises(tk.ToolkitError, match="Write it as postgresql://") as error:
         tk.detect_freshness(address, "t")
     assert "hunter2" not in "".join(traceback.format_exception(error.value))
+
+
+PANDAS = {
+    "category": lambda rows: rows.astype(str).astype("category"),
+    "MultiIndex": lambda rows: rows.assign(k=1, v=2).set_index(["k", "t"]),
+    "index kept": lambda rows: rows.set_index("t", drop=False),
+    "period": lambda rows: rows.assign(month=rows["t"].dt.to_period("M")),
+    "bands": lambda rows: rows.assign(band=pd.cut(rows.index, 3)),
+}
+
+
+@pytest.mark.parametrize("shape", PANDAS)
+def test_a_pandas_frame_as_people_hold_it(shape):
+    found = tk.detect_freshness(PANDAS[shape](ROWS.to_pandas()), now=NOW)
+    assert (found.column, found.newest) == ("t", utc(2026, 3, 10, 6))

@@ -20,7 +20,8 @@ _STORAGE: dict[Storage, str] = {
     "zoned": r"timestamp(\(\d+\))?( with time zone|_?l?tz)",
     "timestamp": r"(timestamp|datetime)(_\w+)?(\(\d+\))?( without time zone)?",
     "date": r"date",
-    "text": r"(n?(var)?char|string|(tiny|medium|long)?text)(\(\d+\))?( (character|collate) .*)?",
+    "text": r"(n?(var)?char|string|(tiny|medium|long)?text)(\(\d+\))?( (character|collate) .*)?"
+    r"|enum\(.*",
     "number": r"(u?(big|huge)?int(eger|64)?|decimal|numeric|double|float(64)?)[\w (),]*",
 }
 
@@ -126,10 +127,12 @@ class SQLAlchemy(Database):
 
         dialect = self._connection.dialect
         return {
-            self._spelled(column["name"]): (
-                "" if isinstance(column["type"], NullType) else column["type"].compile(dialect)
-            )
+            self._spelled(column["name"]): ""
+            if isinstance(kind, NullType)
+            else kind.compile(dialect)
             for column in self._inspector.get_columns(table, *schema)
+            # A PostgreSQL domain wraps another type.
+            for kind in [getattr(column["type"], "data_type", column["type"])]
         }
 
     def fetch(self, sql: str, timeout: float) -> list[Any]:
@@ -189,12 +192,18 @@ class Spark(Database):
 
     def fetch(self, sql: str, timeout: float) -> list[Any]:
         tag = f"toolkit-{uuid.uuid4()}"
-        self._session.addTag(tag)
+        session = self._session
+        add, cancel, remove = session.addTag, session.interruptTag, session.removeTag
+        # Outside Spark Connect, a session's tags cannot be seen from the thread that cancels.
+        if ".connect." not in type(session).__module__:
+            context = session.sparkContext
+            add, cancel, remove = context.addJobTag, context.cancelJobsWithTag, context.removeJobTag
+        add(tag)
         try:
-            with _cancelling(lambda: self._session.interruptTag(tag), timeout):
-                return list(self._session.sql(sql).collect())
+            with _cancelling(lambda: cancel(tag), timeout):
+                return list(session.sql(sql).collect())
         finally:
-            self._session.removeTag(tag)
+            remove(tag)
 
 
 @contextmanager

@@ -196,7 +196,9 @@ def _lag(found: Freshness) -> timedelta:
         if len(delays) >= 10:
             # Rows that were loaded again look slow, so the quick ones bound the estimate.
             lag = min(np.quantile(delays, [0.25, 0.99]) * [4, 1])
-            return timedelta(hours=round(lag / HOUR) if lag < WEEK else 0)
+            # A long lag is real only if no row ever lands much sooner.
+            lag = lag if lag < WEEK else min(lag, 2 * delays.min())
+            return timedelta(hours=round(lag / HOUR))
         rebuilt = found.newest <= stamped <= deadline and np.nanmax(stamps) - first_load < DAY
         if rebuilt and deadline < found.now:
             # It was up to date when it was last rebuilt whole, which is taken to happen nightly.

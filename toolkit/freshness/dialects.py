@@ -68,12 +68,13 @@ _POSTGRES_ISO = (
     "(0[1-9]|[12][0-9]|3[01])([T ]([01]?[0-9]|2[0-3])(:[0-5][0-9]){{1,2}}([.][0-9]+)?"
     " ?(Z|UTC|[+-][0-9:]+)?)?$' THEN "
 )
+_TIGHT_OFFSET = "replace(replace({0}, ' +', '+'), ' -', '-')"
 _MYSQL_ISO = "CAST(REGEXP_SUBSTR({0}, '^[0-9]{{4}}-[0-9-]{{5}}([T ][0-9:]+)?') AS DATETIME)"
 _MYSQL_DIRECTIVES = "%Y %y %c %e %b %M %k %l %i %s %p"
 _TRINO = Dialect(
     iso="TRY_CAST(replace({0}, 'T', ' ') AS TIMESTAMP)",
-    iso_zoned="CAST(TRY(from_iso8601_timestamp(replace(replace({0}, ' UTC', 'Z'), ' ', 'T'))) "
-    "AT TIME ZONE 'UTC' AS TIMESTAMP)",
+    iso_zoned=f"CAST(TRY(from_iso8601_timestamp(replace(replace({_TIGHT_OFFSET}, ' UTC', 'Z'), "
+    "' ', 'T'))) AT TIME ZONE 'UTC' AS TIMESTAMP)",
     parse="TRY(date_parse({0}, '{layout}'))",
     directives=_MYSQL_DIRECTIVES,
     epoch="TRY(CAST(from_unixtime({0}, 'UTC') AS TIMESTAMP))",
@@ -105,7 +106,7 @@ _SPARK_UTC = "timestampadd(MICROSECOND, unix_micros({}), TIMESTAMP_NTZ '1970-01-
 DIALECTS = {
     "duckdb": Dialect(
         iso="TRY_CAST({0} AS TIMESTAMP)",
-        iso_zoned="TRY(make_timestamp(epoch_us(CAST({0} AS TIMESTAMPTZ))))",
+        iso_zoned=f"TRY(make_timestamp(epoch_us(CAST({_TIGHT_OFFSET} AS TIMESTAMPTZ))))",
         parse="try_strptime({0}, '{layout}')",
         epoch="TRY(make_timestamp(CAST({0} AS BIGINT) * 1000000))",
         zoned="TRY(make_timestamp(epoch_us({0})))",

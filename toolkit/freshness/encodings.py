@@ -19,12 +19,17 @@ _YEARS = ("%Y", "%y")
 _DAY_FIRST = [f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in _YEARS]
 _MONTH_FIRST = [f"%m{mark}%d{mark}{year}" for mark in "/.-" for year in _YEARS]
 _UNAMBIGUOUS = [
-    *("%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y"),
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y"),
     *("%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
 ]
 _TIMES = (" %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p", "")
 _TICKS = {1: "seconds", 10**3: "milliseconds", 10**6: "microseconds", 10**9: "nanoseconds"}
 _SERIAL_1970 = 25_569
+_TO_THE_SECOND = len("17/06/2026 02:00:00")
+_LIKE_A_TIME = (
+    r"^[\w ,./-]{0,12}(\d{4}[\w ,./-]{1,8}\d:\d\d|\d:\d\d[\w :]*\d{4})[\w ,.:+-]{0,16}$"
+    r"|^20\d\d[01]\d[0-3]\dT?[0-2]\d[0-5]\d[0-5]\d(Z|\.0+)?$"
+)
 
 
 class Unreadable(Exception):
@@ -41,6 +46,7 @@ class Encoding:
     ticks: int = 0
     is_key: bool = False
     in_utc: bool = False
+    has_fraction: bool = False  # of a second, in text that is read without it
 
     def __str__(self) -> str:
         if self.ticks:
@@ -58,6 +64,7 @@ class Encoding:
         elif self.is_key:
             times = _read(number.cast(pl.Int64, strict=False).cast(pl.String), "%Y%m%d")
         else:
+            text = text.str.head(_TO_THE_SECOND) if self.has_fraction else text
             times = pl.select(
                 pl.coalesce(_read(text, each) for each in self.layouts or [ISO])
             ).to_series()
@@ -75,10 +82,10 @@ class Encoding:
         name = dialect.name(self.column)
         if self.layouts:
             iso = dialect.iso_zoned if self.in_utc else dialect.iso
+            text = f"trim({name})"
+            text = f"substr({text}, 1, {_TO_THE_SECOND})" if self.has_fraction else text
             readings = [
-                iso.format(f"trim({name})")
-                if each == ISO
-                else dialect.parsed(f"trim({name})", each)
+                iso.format(text) if each == ISO else dialect.parsed(text, each)
                 for each in self.layouts
             ]
             return readings[0] if len(readings) == 1 else f"coalesce({', '.join(readings)})"
@@ -116,13 +123,25 @@ def recognise(
     if storage not in ("text", "number"):
         return plain
     text = text.drop_nulls()
+    found = None
     if (numbers := text.cast(pl.Float64, strict=False).drop_nulls()).len() > text.len() / 2:
-        return _recognise_number(plain, numbers, rows, clock, asked)
-    if text.str.contains(r"^\w+[-/. ]\w+[-/., ]+\d\d").sum() <= text.len() / 2:
-        return None
-    zoned = text.str.extract(_ISO, 4).count() > 0
-    encoding = replace(plain, layouts=_layouts(text, dayfirst), in_utc=zoned)
-    return encoding if encoding.decode(text).count() > text.len() / 2 else None
+        found = _recognise_number(plain, numbers, rows, clock, asked)
+    elif text.str.contains(r"^\w+[-/. ]\w+[-/., ]+\d\d").sum() > text.len() / 2:
+        cut = (
+            text.str.contains(r"^.{13}:\d\d:\d\d[.,]\d+$").all()
+            and not text.str.contains(_ISO).all()
+        )
+        layouts = _layouts(text.str.head(_TO_THE_SECOND) if cut else text, dayfirst)
+        zoned = text.str.extract(_ISO, 4).count() > 0
+        encoding = replace(plain, layouts=layouts, in_utc=zoned, has_fraction=cut)
+        found = encoding if encoding.decode(text).count() > text.len() / 2 else None
+    unread = text.filter(text.str.contains(_LIKE_A_TIME))
+    if not found and len(unread) > len(text) / 2 and (asked or not is_identifier(text.name)):
+        raise Unreadable(
+            f"seems to hold times in a spelling that cannot be read, such as {unread.max()!r}. "
+            "Convert it to a timestamp, in a view or in the frame."
+        )
+    return found
 
 
 def _recognise_number(
@@ -131,13 +150,14 @@ def _recognise_number(
     named = asked or is_temporal(plain.column)
     # Zero, negative numbers and the last day of 9999 stand for "no date".
     numbers = numbers.filter((numbers > 0) & ~numbers.cast(pl.String).str.contains("^(9999|25340)"))
-    if numbers.is_empty() or (is_identifier(plain.column) and not named):
+    is_id = is_identifier(plain.column) and not asked
+    if numbers.is_empty() or (is_id and not named):
         return None
     low, middle, high = map(
         float, numbers.sort()[[int(q * len(numbers)) for q in (0.02, 0.5, 0.98)]]
     )
     now = clock.now.timestamp()
-    if named and low > 30_000 and abs((high - _SERIAL_1970) * DAY - now) < YEAR / 2:
+    if named and not is_id and low > 30_000 and abs((high - _SERIAL_1970) * DAY - now) < YEAR / 2:
         raise Unreadable("seems to hold a spreadsheet's day numbers. Save it formatted as dates.")
     if 19_000_101 <= middle <= 21_001_231:
         key = replace(plain, is_key=True)
@@ -148,7 +168,7 @@ def _recognise_number(
             # With no name to go by, times crowd near the present, and ids count up one by one.
             near = now - 15 * YEAR < low / ticks and abs(high / ticks - now) < 2 * YEAR
             counter = high - low < 2 * rows and abs(high / ticks - now) > DAY + (high - low) / 25
-            if named or (near and not counter):
+            if not is_id and (named or (near and not counter)):
                 return replace(plain, ticks=ticks, in_utc=True)
     return None
 

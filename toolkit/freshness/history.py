@@ -1,15 +1,16 @@
 """When rows arrived, hour by hour, as the database adds it up."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 import numpy as np
+import numpy.typing as npt
 import polars as pl
 
 from toolkit.errors import ToolkitError
 from toolkit.freshness.encodings import Encoding
-from toolkit.freshness.options import DAY, HOUR, WEEK, YEAR, Clock
+from toolkit.freshness.options import DAY, EPOCH, HOUR, WEEK, YEAR, Clock
 from toolkit.freshness.ranking import Seconds, seconds
 from toolkit.freshness.table import Table
 
@@ -47,8 +48,54 @@ class History:
     def is_dates(self) -> bool:
         return bool(len(self) and np.mean(self.last % DAY == 0) > 0.95)
 
+    @property
+    def edits(self) -> Seconds:
+        """The rows of each hour, where a bulk load counts as only a few."""
+        return self.rows.clip(0, 5)
+
+    @property
+    def weeks(self) -> npt.NDArray[np.intp]:
+        """The first of each week's gaps."""
+        return np.flatnonzero(np.diff((self.last[-1] - self.first[1:]) // WEEK, prepend=-1))
+
+    @property
+    def usual_pause(self) -> float:
+        """The longest gap of a usual week."""
+        return float(np.median(np.maximum.reduceat(self.gaps, self.weeks)))
+
     def since(self, start: float) -> "History":
         return self[int(np.searchsorted(self.last, start)) :]
+
+    def without_strays(self) -> "History":
+        """Less the rows that are dated long before the rest, such as defaults and typing slips."""
+        quartile = self.first[np.searchsorted(self.edits.cumsum(), self.edits.sum() / 4)]
+        return self.since(quartile - 2 * (self.last[-1] - quartile))
+
+    def mended(self) -> "History":
+        """As it would have been without its long outages: each repeats the weeks before it."""
+        usual, gaps = self.usual_pause, self.gaps
+        # An outage stands clear of the usual pause, and of the chance ones near it.
+        least = max(1.8 * usual, 4.5 * DAY)
+        long = np.flatnonzero(gaps > max(least, 1.6 * gaps[gaps <= least].max()))
+        # Equal gaps, one after another, are a new rhythm. Lulls that fill the time are bursts.
+        equal = np.isclose(gaps[long[1:]], gaps[long[:-1]], rtol=0.15)
+        ticks = equal & (self.last[long[1:]] - self.first[long[:-1] + 1] < DAY)
+        outages = np.setdiff1d(long, [long[1:][ticks], long[:-1][ticks]])
+        if len(outages) > 2 and gaps[outages].sum() > self.span / 3:
+            return self
+        hours = np.array([self.first, self.last, self.rows]).T
+        for start, end in zip(self.last[outages], self.first[outages + 1], strict=True):
+            before, after = hours[hours[:, 0] < end], hours[hours[:, 0] >= end]
+            step = min((start - before[0, 0]) // WEEK, round((end - start) / WEEK)) * WEEK
+            if step < usual:
+                hours = after
+                continue
+            shifts = np.arange(step, end - start + step, step)[:, None, None] * [1, 1, 0]
+            copies = (before[before[:, 0] > start - step] + shifts).reshape(-1, 3)
+            hours = np.vstack([before, copies[copies[:, 1] < end - usual / 48], after])
+        return (
+            History(hours[:, 0], hours[:, 1], hours[:, 2]) if len(hours) >= MIN_ARRIVALS else self
+        )
 
     def kind(self, now: float) -> Literal["feed", "young", "static"]:
         """Whether rows have kept coming, whether or not they still do."""
@@ -62,19 +109,26 @@ class History:
             return "young" if even or silence < 3 * DAY else "static"
         if self.span < 12 * HOUR and silence > WEEK:
             return "static"
+        # A calendar has one row for each day, up to the end of some year to come.
+        end = EPOCH + timedelta(days=min(self.last[-1] // DAY + self.future_rows, 10**6))
+        daily = (self.gaps == DAY).all() and (self.rows == 1).all()
+        if daily and self.future_rows and (end.month, end.day) == (12, 31):
+            return "static"
         # Dates of birth and the like cover many years, and ended years ago.
         if self.span > 5 * YEAR and silence > (15 if self._is_even() else 2) * YEAR:
             return "static"
         if self.span > 100 * DAY * (len(self) - 1):
             return "static"
-        # People edit a reference table a few rows at a time, now and then. A bulk load is one edit.
-        pace = self.span / self.rows.clip(0, 5).sum()
-        by_hand = pace > WEEK or (pace > DAY and silence > 180 * DAY)
+        # People edit a reference table a few rows at a time, now and then, or all in a few days.
+        pace = self.span / self.edits.sum()
+        by_hand = pace > WEEK or ((pace > DAY or self.span < WEEK) and silence > YEAR)
         return "static" if by_hand and not self._is_even() else "feed"
 
     def _is_even(self) -> bool:
-        usual = np.median(self.gaps)
-        return bool(np.mean(abs(self.gaps - usual) <= 0.15 * usual) > 0.7)
+        """Whether it ticks at one interval, or on the same days of each week."""
+        usual, days = np.median(self.gaps), self.first // DAY
+        ticks = np.mean(abs(self.gaps - usual) <= 0.15 * usual)
+        return bool(ticks > 0.7 or np.isin(days + 7, days).mean() > 0.85)
 
 
 def read_history(table: Table, encoding: Encoding, clock: Clock) -> History:
@@ -114,4 +168,4 @@ def read_history(table: Table, encoding: Encoding, clock: Clock) -> History:
         np.sort(seconds(encoding.on_wall(hours[end], clock))) for end in ("first", "last")
     )
     rows = hours["rows"].cast(pl.Float64).to_numpy()
-    return History(first, last, rows, newest.astimezone(UTC), future_rows)
+    return History(first, last, rows, newest.astimezone(UTC), future_rows).without_strays()

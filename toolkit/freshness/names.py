@@ -23,18 +23,18 @@ _LOAD = Role(
     "a load stamp",
     r"\b(load|ingest|sync|etl|elt\b|extract|import|insert|batch|landed|dwh?\b|refresh|snapshot)",
 )
-_OCCASIONAL = Role(
+OCCASIONAL = Role(
     0.25,
     "something that happens to only some rows, or long before them",
     r"\b(delet|cancel|clos|resol|ship|refund|archiv|hire|sign ?up|found|last (login|view|ref))",
 )
 _CHANGE = Role(0.6, "the time of a change", r"updat|modif|chang")
 _EVENT = Role(0.55, "the time of the row", r"creat|event|receiv|record|occur|^(ts|time ?stamp)$")
-_UNKNOWN = Role(0.5, "", "")
+UNKNOWN = Role(0.5, "", "")
 
 
 def role_of(column: str) -> Role:
-    roles = (CONNECTOR, BIRTH, PLANNED, _LOAD, _OCCASIONAL, _CHANGE, _EVENT, _UNKNOWN)
+    roles = (CONNECTOR, BIRTH, PLANNED, _LOAD, OCCASIONAL, _CHANGE, _EVENT, UNKNOWN)
     return next(role for role in roles if re.search(role.pattern, _words(column)))
 
 
@@ -48,8 +48,9 @@ def is_temporal(column: str) -> bool:
 
 
 def is_identifier(column: str) -> bool:
-    words = r"\b(id|key|no|num|number|code|ref|phone|mobile|account|amount|bytes|size|serial)\b"
-    return bool(re.search(words, _words(column)))
+    """The last word settles it: `creator_id` is one, and `account_created_at` is not."""
+    nouns = r"(\b(id|key|no|num|ref|by|mobile|account|amount|bytes|size|serial)|number|code|phone)"
+    return bool(re.search(nouns + ("$" if is_temporal(column) else r"\b"), _words(column)))
 
 
 def _words(column: str) -> str:

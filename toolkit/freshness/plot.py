@@ -24,10 +24,10 @@ from toolkit.display.theme import (
     legend_below,
     nothing_to_plot,
 )
+from toolkit.freshness.history import History
 from toolkit.freshness.options import DAY, HOUR
 from toolkit.freshness.ranking import seconds
 from toolkit.freshness.sampling import Sample
-from toolkit.freshness.schedule import Schedule
 
 if TYPE_CHECKING:
     from toolkit.freshness.result import Freshness
@@ -82,20 +82,20 @@ def plot_columns(
 
 
 def _needs_schedule(
-    plot: Callable[["Freshness", Schedule, Axes | None], Axes],
+    plot: Callable[["Freshness", History, Axes | None], Axes],
 ) -> Callable[["Freshness", Axes | None], Axes]:
     @wraps(plot)
     def guarded(found: "Freshness", ax: Axes | None) -> Axes:
         if found.schedule is None:
             return nothing_to_plot(ax, found.summary().partition("\n")[0])
-        return plot(found, found.schedule, ax)
+        return plot(found, found.arrivals, ax)
 
     return guarded
 
 
 @_needs_schedule
-def plot_arrivals(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Axes:
-    history, now = schedule.history, found.clock.wall(found.now)
+def plot_arrivals(found: "Freshness", history: History, ax: Axes | None) -> Axes:
+    now = found.clock.wall(found.now)
     deadlines = history.last + found.allowance(history.last)
     alarms = deadlines[deadlines < np.append(history.first[1:] + found.lag.total_seconds(), now)]
     step = HOUR if now - history.first[0] < 10 * DAY and not history.is_dates else DAY
@@ -126,7 +126,7 @@ def plot_arrivals(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Ax
 
 
 @_needs_schedule
-def plot_gaps(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Axes:
+def plot_gaps(found: "Freshness", history: History, ax: Axes | None) -> Axes:
     assert found.column and found.warn_after and found.error_after
     samples = {f"LIMIT {len(found.head):,}": found.head}
     if found.sample.method == "random":
@@ -135,7 +135,7 @@ def plot_gaps(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Axes:
     now = found.clock.wall(found.now)
     gaps = {label: np.diff(np.unique(times[times <= now])) for label, times in samples.items()}
     gaps = {label: np.sort(each)[-20:] for label, each in gaps.items() if len(each)}
-    gaps["all rows"] = np.sort(schedule.history.gaps)[-20:]
+    gaps["all rows"] = np.sort(history.gaps)[-20:]
     typical = {label.split()[0]: span(np.median(each)) for label, each in reversed(gaps.items())}
     told = [f"{typical[way]} by {way}" for way in ("LIMIT", "random") if way in typical]
     finding = (
@@ -158,8 +158,8 @@ def plot_gaps(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Axes:
 
 
 @_needs_schedule
-def plot_week(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Axes:
-    hours = (schedule.history.first // HOUR).astype(int)
+def plot_week(found: "Freshness", history: History, ax: Axes | None) -> Axes:
+    hours = (history.first // HOUR).astype(int)
 
     def by_hour_of_week(hours: npt.NDArray[np.int_]) -> npt.NDArray[np.int_]:
         # 1970 began on a Thursday.
@@ -179,7 +179,7 @@ def plot_week(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Axes:
 
 
 @_needs_schedule
-def plot_tradeoff(found: "Freshness", schedule: Schedule, ax: Axes | None) -> Axes:
+def plot_tradeoff(found: "Freshness", history: History, ax: Axes | None) -> Axes:
     if (replay := found.replay) is None:
         return nothing_to_plot(ax, f"{clip(found.table)} has too little history for a backtest")
     ours, flat, fixed = replay.rules.values()

@@ -28,6 +28,7 @@ Flaw: TypeAlias = tuple[float, str]
 _YEAR_1901, _YEAR_2099 = -2_177_452_800, 4_070_908_800
 # Fewer values than this say too little to overrule a name.
 _FEW = 30
+_NEVER_ARRIVALS = (names.PLANNED, names.BIRTH)
 _SCHEMA: dict[str, Any] = {
     "column": pl.String,
     "score": pl.Float64,
@@ -57,11 +58,20 @@ class Column:
     is_guess: bool
 
     def __post_init__(self) -> None:
+        self.filled = float(np.mean(~np.isnan(self.values))) if len(self.values) else 0
         self.role = names.role_of(self.name)
+        if self.role is names.OCCASIONAL and self.filled >= 0.998:
+            self.role = names.UNKNOWN
+        # Plans run on through the present. A few dates far ahead, with none between, are slips.
+        quarter = (self.values - self.now - DAY) // (90 * DAY)
+        slips = quarter > 0
+        if slips.sum() > 0.2 * len(slips) or (quarter == 0).sum() > 0.1 * (quarter == -1).sum():
+            slips[:] = False
+        self.slips = slips.sum() / max(len(slips), 1)
+        self.values = np.where(slips, np.nan, self.values)
         self.known = self.values[~np.isnan(self.values)]
         # A day's grace, in case the times are in another zone than the one given.
         self.past = self.known[self.known <= self.now + DAY]
-        self.filled = len(self.known) / max(len(self.values), 1)
         self.ahead = 1 - len(self.past) / max(len(self.known), 1)
 
     @cached_property
@@ -74,7 +84,9 @@ class Column:
 
     @cached_property
     def is_constant(self) -> bool:
-        return len(self.past) >= _FEW and self.hours[1].max() >= 0.9 * len(self.past)
+        """Whether it is one stamp, and not a first load that others have followed."""
+        rows = self.hours[1]
+        return len(self.past) >= _FEW and rows[-3:].max() >= 0.9 * len(self.past)
 
     @cached_property
     def edge(self) -> float:
@@ -138,7 +150,8 @@ def _flaws(columns: list[Column]) -> dict[str, list[Flaw]]:
 
 def _unfit(column: Column, moving: list[Column]) -> str | None:
     """Why a column cannot be about arrivals at all."""
-    if column.filled < 0.2:
+    # A stamp that was added lately is mostly null too, and only its name can tell.
+    if not column.filled or (column.filled < 0.2 and column.role.weight <= 0.5):
         return f"{share(1 - column.filled, 1)} null or placeholder dates"
     if column.role is names.BIRTH and column.is_date:
         return "whole dates"
@@ -149,7 +162,7 @@ def _unfit(column: Column, moving: list[Column]) -> str | None:
         and not names.is_load(column.name)
         and (
             column.role is names.PLANNED
-            or np.mean(column.known > max(column.now, time.time()) + DAY) > 0.1
+            or np.mean(column.known > max(column.now, time.time()) + DAY) > 0.02
             or any(abs(other.edge - column.now) < 90 * DAY and not other.ahead for other in moving)
         )
     ):
@@ -184,14 +197,19 @@ def _planned_lead(column: Column, source: Column) -> float | None:
 
 def _doubts(column: Column, rivals: list[Column]) -> Iterator[Flaw]:
     if column.filled < 0.998:
-        yield 0.8 * column.filled**2, f"{share(1 - column.filled, 1)} null or placeholder dates"
+        factor = max(0.8 * column.filled**2, 0.05)
+        yield factor, f"{share(1 - column.filled, 1)} null or placeholder dates"
+    if column.slips > 0.002:
+        yield 1 - column.slips, f"{share(column.slips, 1)} far in the future"
     if column.is_constant:
         yield 0.1, "one bulk stamp"
     if column.is_date:
         yield 0.85, "whole dates"
     if column.is_guess:
         yield 0.7, "numbers that may not be times"
-    others = [rival for rival in rivals if rival is not column and rival.role.weight >= 0.5]
+    others = [
+        rival for rival in rivals if rival is not column and rival.role not in _NEVER_ARRIVALS
+    ]
     if not others or (column.role is names.CONNECTOR and len(column.past) < _FEW):
         return
     latest = max(others, key=lambda rival: min(rival.edge, rival.now))
@@ -208,7 +226,7 @@ def _later_column(column: Column, others: list[Column]) -> Flaw | None:
     found = []
     for other in others:
         offsets = other.offsets(column)
-        if other.filled < 0.9 or not len(offsets):
+        if other.filled < 0.9 or other.role is names.OCCASIONAL or not len(offsets):
             continue
         lead = float(np.median(offsets))
         always = np.mean(offsets >= 0) > 0.95 and np.mean(offsets > 0) > 0.1

@@ -137,12 +137,18 @@ class Freshness(Exports, Result):
             raise ToolkitError(f"{self.table} has no freshness column. Name one with column=.")
         return replace(self, thresholds=as_limits(self.table, warn_after, error_after))
 
+    @property
+    def arrivals(self) -> History:
+        """The history that the schedule rests on, with its outages as they were."""
+        assert self.history and self.schedule
+        return self.history.since(min(self.schedule.history.first[0], self.history.last[-2]))
+
     @cached_property
     def replay(self) -> backtest.Backtest | None:
         if self.schedule is None:
             return None
         lag = self.lag.total_seconds()
-        return backtest.run_backtest(self.schedule.history, self.schedule.holidays, lag)
+        return backtest.run_backtest(self.arrivals, self.schedule.holidays, lag)
 
     @property
     def backtest(self) -> pl.DataFrame:

@@ -89,9 +89,11 @@ class Schedule:
 
 
 def fit_schedule(history: History, holidays: tuple[float, ...] = ()) -> Schedule:
-    history = _current_rhythm(
-        history.since(min(history.last[-1] - 400 * DAY, history[-60:].first[0]))
-    )
+    # Lulls are outages only in a feed that is otherwise regular.
+    if _rhythm(mended := _recent(history.mended()))[0] != "bursty":
+        history = mended
+    else:
+        history = _recent(history)
     rhythm, period = _rhythm(history)
     least_slack, price = _TERMS[rhythm]
     past = [day for day in holidays if history.first[0] < day * DAY < history.last[-1]]
@@ -100,11 +102,11 @@ def fit_schedule(history: History, holidays: tuple[float, ...] = ()) -> Schedule
     by_week = history.span >= 2 * WEEK and rhythm not in ("monthly", "bursty")
     # A feed that rests at weekends rests on holidays too, and we may not know when they are.
     may_miss_one = by_week and rhythm == "business days" and not holidays
+    # A date does not say when its rows land: during that day or, most often, the next.
     if may_miss_one:
-        least_slack = HOUR
+        least_slack = (31 if history.is_dates else 1) * HOUR
     elif history.is_dates:
-        # A date does not say when its rows land: during that day or, most often, the next.
-        least_slack = max(least_slack, (25 if rhythm == "business days" else 47) * HOUR)
+        least_slack = max(least_slack, 47 * HOUR)
     rules: list[tuple[float | None, int]] = [] if may_miss_one else [(None, 0)]
     if by_week and period > 12 * HOUR:
         rules += [(period / 2, may_miss_one)]
@@ -139,14 +141,17 @@ def _with_slack(rule: Schedule, least: float, price: float) -> tuple[float, Sche
     late = ends - rule.due(starts, unseen=True)
     stricter = replace(rule, pause=rule.pause and rule.pause / _MARGIN)
     needed = (ends - stricter.due(starts, unseen=True)) * _MARGIN
-    ago = (history.last[-1] - ends) // WEEK
-    weeks = np.flatnonzero(np.diff(ago, prepend=-1))
-    lately = needed[ago < 2]
+    is_recent = history.last[-1] - ends < 2 * WEEK
+    lately = needed[is_recent]
     if rule.rhythm != "bursty":
         # A gap far longer than a usual week's longest was an outage, which no limit should cover.
-        usual = np.median(np.maximum.reduceat(history.gaps, weeks))
-        needed = np.where(history.gaps > 2 * usual + 2 * HOUR, 0, needed)
-    worst = np.maximum.reduceat(needed, weeks)
+        outages = history.gaps > 2 * history.usual_pause + 2 * HOUR
+        needed = np.where(outages, 0, needed)
+        # Unless such gaps have lately taken over much of the time.
+        since = starts[outages & is_recent][-3:].min(initial=history.last[-1])
+        lost = (history.gaps - history.usual_pause)[outages & (starts >= since)].sum()
+        lately = lately if lost > 0.4 * (history.last[-1] - since) else needed[is_recent]
+    worst = np.maximum.reduceat(needed, history.weeks)
     slacks = np.unique(np.maximum(np.append(worst, np.sort(lately)[-3:]), least))[:, None]
     # One more bad week is forgiven, but alarms that keep coming lately are a new rhythm.
     forgiven = history.span >= 2 * WEEK and rule.rhythm != "bursty"
@@ -193,8 +198,9 @@ def _is_regular(history: History, long: npt.NDArray[np.bool_], cap: float) -> bo
     return bool(np.average(foreseen, weights=gaps.clip(0, cap)) > 0.65)
 
 
-def _current_rhythm(history: History) -> History:
-    """The history since the weeks last changed their shape for good."""
+def _recent(history: History) -> History:
+    """The last year or so, or the time since the weeks last changed their shape for good."""
+    history = history.since(min(history.last[-1] - 400 * DAY, history[-60:].first[0]))
     weeks = min(int(history.span // WEEK), 26)
     if weeks < 4:
         return history

@@ -61,8 +61,7 @@ def _open(source: Any, stack: ExitStack) -> Database:
     if library in ("polars", "pandas", "pyarrow") or isinstance(source, duckdb.DuckDBPyRelation):
         connection = _duckdb(stack)
         if library == "pandas" and kind == "DataFrame":
-            timed = source.index.inferred_type in ("datetime64", "date")
-            connection.register("frame", source.reset_index() if timed else source)
+            connection.register("frame", _plain_pandas(source))
         else:
             connection.register("frame", as_polars(source, "the source"))
         return DuckDB(connection)
@@ -70,6 +69,20 @@ def _open(source: Any, stack: ExitStack) -> Database:
         f"Cannot read tables from a {library} {kind}. Pass a DuckDB, SQLite, CSV or Parquet path, "
         "a database URL, a SQLAlchemy engine, a SparkSession, or a polars or pandas frame."
     )
+
+
+def _plain_pandas(frame: Any) -> Any:
+    """With the index's times as columns, and as text the types that DuckDB refuses or hides."""
+    timed = [
+        level
+        for level, name in enumerate(frame.index.names)
+        if name not in frame.columns
+        and frame.index.get_level_values(level).inferred_type in ("datetime64", "date")
+    ]
+    frame = frame.reset_index(timed) if timed else frame
+    odd = ("category", "period", "interval", "complex", "Sparse")
+    as_text = {name: "string" for name, kind in frame.dtypes.items() if kind.name.startswith(odd)}
+    return frame.astype(as_text) if as_text else frame
 
 
 def _duckdb(stack: ExitStack, path: Path | None = None) -> duckdb.DuckDBPyConnection:
