@@ -153,6 +153,29 @@ HELD_OUT_TIMINGS = {
         900,
         lambda c: c.at(c.days[[datetime.fromtimestamp(d, UTC).day == 3 for d in c.days]], [9]),
     ),
+    "two-hourly, long outage": (
+        "sub-daily",
+        100,
+        lambda c: c.outages(c.at(c.days, range(0, 24, 2)), 17 * DAY, 11 * HOUR),
+    ),
+    "Tuesday to Saturday, long outages": (
+        "business days",
+        240,
+        lambda c: c.outages(c.at(c.working(None, range(1, 6)), [4]), 12 * DAY, 33 * DAY),
+    ),
+    "daily, old strays and an outage": (
+        "daily",
+        80,
+        lambda c: np.append(
+            c.outages(c.at(c.days, [21], 25 * MINUTE), 9 * DAY),
+            c.days[0] - c.random.uniform(30, 9000, 4) * DAY,
+        ),
+    ),
+    "weekly, a month off": (
+        "weekly",
+        150,
+        lambda c: c.outages(c.at(c.days[c.weekday == 5], [13], HOUR), 30 * DAY),
+    ),
 }
 
 
