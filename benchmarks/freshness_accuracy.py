@@ -20,8 +20,6 @@ from benchmarks.feeds import DAY, HOUR
 
 STALL = timedelta(days=30)
 NEVER = 30 * 24
-# A date does not say when its rows landed. They are taken to land at 06:00 the next day.
-DATES_LAND_AFTER = 30 * HOUR
 SPEEDS = {
     "hourly": "sub-daily",
     "continuous": "sub-daily",
@@ -51,8 +49,6 @@ def replay(found, arrivals):
     deadlines = [found.deadline(datetime.fromtimestamp(t, ZoneInfo("UTC"))) for t in arrivals[last]]
     if None in deadlines:
         return {"alarms": 0.0, "hours": float(NEVER), "missed": True}
-    if found.history.is_dates:
-        arrivals = arrivals + DATES_LAND_AFTER
     spare = np.array([deadline.timestamp() for deadline in deadlines]) - arrivals[last + 1]
     stalls = last[np.random.default_rng(0).integers(len(last), size=25)]
     return {

@@ -238,9 +238,11 @@ def test_repeated_short_outages_are_not_a_new_rhythm():
 
 
 @pytest.mark.parametrize("holidays", [None, "US"])
-def test_business_dates_may_land_the_next_morning(holidays):
-    dates = weekdays(every("1d", 200)).filter(T.dt.date() != date(2026, 2, 16))
-    found = tk.detect_freshness(dates.select(T.dt.date()), now=NOW, holidays=holidays)
+def test_business_dates_that_land_the_next_morning_need_the_lag_that_the_result_names(holidays):
+    dates = weekdays(every("1d", 200)).select(T.dt.truncate("1d"))
+    days = dates.select(T.dt.date())
+    assert "pass lag='8h'" in repr(tk.detect_freshness(days, now=NOW, holidays=holidays))
+    found = tk.detect_freshness(days, now=NOW, holidays=holidays, lag="8h")
     landings = dates["t"].dt.replace_time_zone("UTC")[-30:] + 30 * HOUR
     spare = [
         found.deadline(newest) - landing

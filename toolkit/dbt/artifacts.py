@@ -74,7 +74,7 @@ class Artifacts:
         what = f"dbt {kind}"
         try:
             content = _fetch(location, what, self.aws_connection)
-            if content[:2] == _GZIP_MAGIC:
+            if bytes(content[:2]) == _GZIP_MAGIC:
                 content = memoryview(_gunzip(content, location))
         except (OSError, EOFError, zlib.error) as error:
             raise ToolkitError(
@@ -82,7 +82,7 @@ class Artifacts:
             ) from error
         if not re.search(rb"\S", content):
             raise ToolkitError(f"The {what} {location} is empty. Run `{_COMMANDS[kind]}` again.")
-        return content[3:] if content[:3] == codecs.BOM_UTF8 else content
+        return content[3:] if bytes(content[:3]) == codecs.BOM_UTF8 else content
 
     def _decode(self, location: str, kind: str, shape: type[Decoded]) -> Decoded:
         try:

@@ -216,6 +216,8 @@ def _notes(found: Freshness) -> list[str]:
         notes.append(f"{share(rate, 1)} of the sampled values parse; the rest are left out.")
     if found.lag:
         notes.append(f"The limits allow {duration(found.lag)} for rows to land.")
+    elif found.rhythm == "business days" and found.arrivals.is_dates:
+        notes.append("A date's rows are expected by 01:00 the next day. If later, pass lag='8h'.")
     if found.rhythm == "bursty":
         notes.append("Rows come in bursts, so no tight threshold is possible.")
     newest = dict(found.frame.filter(pl.col("score") > 0).select("column", "newest_sampled").rows())

@@ -102,11 +102,11 @@ def fit_schedule(history: History, holidays: tuple[float, ...] = ()) -> Schedule
     by_week = history.span >= 2 * WEEK and rhythm not in ("monthly", "bursty")
     # A feed that rests at weekends rests on holidays too, and we may not know when they are.
     may_miss_one = by_week and rhythm == "business days" and not holidays
-    # A date does not say when its rows land: during that day or, most often, the next.
     if may_miss_one:
-        least_slack = (31 if history.is_dates else 1) * HOUR
+        least_slack = HOUR
     elif history.is_dates:
-        least_slack = max(least_slack, 47 * HOUR)
+        # A date does not say when its rows land: during that day or, most often, the next.
+        least_slack = max(least_slack, (25 if rhythm == "business days" else 47) * HOUR)
     rules: list[tuple[float | None, int]] = [] if may_miss_one else [(None, 0)]
     if by_week and period > 12 * HOUR:
         rules += [(period / 2, may_miss_one)]
