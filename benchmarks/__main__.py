@@ -48,7 +48,7 @@ def row(case, size):
         if size in sizes:
             theirs = measure_apart(case, size, peer)
             if not isinstance(theirs, str):
-                theirs = f"**{theirs[0] / ours[0]:.1f}x** ({theirs[0]:.2f} s, {theirs[1]:,.0f} MB)"
+                theirs = f"**{theirs[0] / ours[0]:.3g}x** ({theirs[0]:.3g} s, {theirs[1]:,.0f} MB)"
             against.append(f"{peer}: {theirs}")
     return f"{start} {ours[0]:.3f} | {ours[1]:,.0f} | {'; '.join(against)} |"
 

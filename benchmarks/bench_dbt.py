@@ -43,11 +43,11 @@ def public(name):
 
 register("load_dbt, sample manifest", lambda: SAMPLES / "target", (60, 20_000, 200_000))
 register("load_dbt, Synthetix manifest", public("synthetix"), (1_300, 26_000))
-register("load_dbt, Shopify manifest", public("fivetran-shopify-2022"), (150, 5_000))
+register("load_dbt, Shopify manifest", public("fivetran-shopify-2022"), (150, 6_000))
 register(
     "load_dbt, Shopify with catalog",
     public("fivetran-shopify-2022"),
-    (150, 5_000),
+    (150, 6_000),
     with_catalog=True,
 )
 

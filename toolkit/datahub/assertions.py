@@ -16,13 +16,14 @@ _PLATFORM = "dataPlatformInstance"
 _PASSING = ("fresh", "warn")
 
 
-def plan_assertions(planner: Planner, result: Freshness | Survey) -> None:
-    if isinstance(result, Survey) and result.errors:
-        planner.notes.append(f"Not measured: {count(len(result.errors), 'table')}, skipped below.")
-        planner.unmeasured += result.errors
-        for table, error in result.errors.items():
+def plan_assertions(planner: Planner, results: list[Freshness | Survey]) -> None:
+    for errors in (result.errors for result in results if isinstance(result, Survey)):
+        planner.unmeasured += errors
+        for table, error in errors.items():
             planner.miss(table, _INFO, None, error)
-    rows = result.checks.rows(named=True)
+    if failed := len(planner.unmeasured):
+        planner.notes.append(f"Not measured: {count(failed, 'table')}, skipped below.")
+    rows = [row for result in results for row in result.checks.rows(named=True)]
     datasets = planner.datasets((urn for row in rows for urn in _twins(row)), "schemaMetadata")
     aspects = ["assertionKey", _INFO, _PLATFORM, "status", EVENT]
     found = planner.client.read((_urn(row) for row in rows if _twins(row)), aspects)

@@ -8,6 +8,7 @@ from functools import cache
 from itertools import chain, product
 from urllib.parse import unquote
 
+from toolkit.collector import collector_paused
 from toolkit.datahub.client import Aspects, Client, Json, entity_type
 from toolkit.display import progress
 from toolkit.lineage.graph import COLUMN, EDGE, GAP, Lineage, rows
@@ -59,6 +60,7 @@ def column_of(urn: str) -> Column | None:
     )
 
 
+@collector_paused()
 def from_aspects(entities: Iterable[tuple[str, Aspects]]) -> Lineage:
     """The lineage in some entities' `ASPECTS`. Columns go by their plain paths."""
     columns: Columns = {}

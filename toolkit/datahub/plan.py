@@ -121,8 +121,7 @@ class Plan(Result):
 
 def make_plan(hub: "Hub", results: Iterable[object], overwrite: bool) -> Plan:
     planner = Planner(hub.client, overwrite)
-    for result in results:
-        _consider(planner, result)
+    _consider(planner, results)
     if planner.unmatched and not planner.changes:
         first = planner.unmatched[0]
         raise ToolkitError(
@@ -135,7 +134,7 @@ def make_plan(hub: "Hub", results: Iterable[object], overwrite: bool) -> Plan:
     return Plan(hub, Record(plan_id, hub.url, hub.identity, tuple(changes), *remarks))
 
 
-def _consider(planner: Planner, result: object) -> None:
+def _consider(planner: Planner, results: Iterable[object]) -> None:
     from toolkit.datahub.assertions import plan_assertions
     from toolkit.datahub.documentation import plan_documentation
     from toolkit.datahub.domains import plan_domains
@@ -143,14 +142,17 @@ def _consider(planner: Planner, result: object) -> None:
     from toolkit.freshness import Freshness, Survey
     from toolkit.propagation import Reach
 
-    if isinstance(result, DomainChoice):
-        plan_domains(planner, result)
-    elif isinstance(result, Reach):
-        plan_documentation(planner, result)
-    elif isinstance(result, Freshness | Survey):
-        plan_assertions(planner, result)
-    else:
-        raise ToolkitError(
-            f"Cannot plan a {type(result).__name__}. Pass what choose(), propagate, "
-            "detect_freshness or survey_freshness returns, as separate arguments."
-        )
+    checks = []
+    for result in results:
+        if isinstance(result, DomainChoice):
+            plan_domains(planner, result)
+        elif isinstance(result, Reach):
+            plan_documentation(planner, result)
+        elif isinstance(result, Freshness | Survey):
+            checks.append(result)
+        else:
+            raise ToolkitError(
+                f"Cannot plan a {type(result).__name__}. Pass what choose(), propagate, "
+                "detect_freshness or survey_freshness returns, as separate arguments."
+            )
+    plan_assertions(planner, checks)

@@ -2,7 +2,8 @@
 
 from toolkit.freshness.detect import detect_freshness, sample_datetimes
 from toolkit.freshness.result import Freshness
-from toolkit.freshness.survey import Survey, load_choice, survey_freshness
+from toolkit.freshness.survey import Survey
+from toolkit.freshness.surveyor import load_choice, survey_freshness
 
 __all__ = [
     "Freshness",

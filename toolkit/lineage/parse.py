@@ -76,8 +76,7 @@ def outline_all(models: list[Model]) -> Iterator[tuple[str, Outline | Gap]]:
     try:
         # This process works from the other end and never waits, so a slow start costs nothing.
         for future, batch in zip(reversed(futures), reversed(batches), strict=True):
-            is_done = not future.cancel() and future.done()
-            yield from future.result() if is_done else _outline_batch(batch)
+            yield from future.result() if future.done() else _outline_batch(batch)
     finally:
         pool.shutdown(kill_workers=True)
 

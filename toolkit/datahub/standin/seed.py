@@ -5,11 +5,14 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 from datahub.emitter.serialization_helper import pre_json_transform
 from datahub.ingestion.api.common import PipelineContext
 from datahub.ingestion.source.dbt.dbt_core import DBTCoreConfig, DBTCoreSource
+from sqlglot.dialects import Dialect, DuckDB
 
 from toolkit.datahub.client import Json
 from toolkit.datahub.standin.schema import Invalid
@@ -19,6 +22,15 @@ from toolkit.display import count, progress
 from toolkit.errors import ToolkitError
 
 
+@contextmanager
+def _reusing_generators() -> Iterator[None]:
+    """sqlglot takes 2 ms to make a generator of DuckDB's SQL, and the source makes 20 a model."""
+    make = cache(lambda **options: Dialect.generator(DuckDB(), **options))
+    with patch.object(DuckDB, "generator", lambda _dialect, **options: make(**options)):
+        yield
+
+
+@_reusing_generators()
 def seed(store: Store, project: Project) -> None:
     for part in project.parts:
         with tempfile.TemporaryDirectory() as folder, store.transaction(), _quiet():
