@@ -51,11 +51,15 @@ def test_a_check_that_a_person_deleted_is_not_revived(cat):
     assert cat.listed("assertion") == []
 
 
-def test_a_check_is_retired_with_its_column_but_not_when_the_table_is_emptied(cat):
+def test_a_check_is_retired_by_choice_and_never_by_an_incident(cat):
     cat.publish(cat.freshness())
     emptied = pl.DataFrame({"at": [date.min]}).clear()
     assert not cat.hub.plan(tk.detect_freshness(emptied, now=NOW, urn=cat.urn("a"))).writes
-    cat.publish(tk.detect_freshness(pl.DataFrame({"id": [1]}), now=NOW, urn=cat.urn("a")))
+    timeless = pl.DataFrame({"id": [1]})
+    plan = cat.hub.plan(tk.detect_freshness(timeless, now=NOW, urn=cat.urn("a")))
+    assert not plan.writes and "gets no result" in plan.skipped["reason"].item()
+    retired = {"frame": {"column": None, "urn": cat.urn("a")}}
+    cat.publish(tk.survey_freshness(timeless, now=NOW, overrides=retired))
     assert cat.listed("assertion") == []
     cat.publish(cat.freshness())
     assert results(cat) == ["SUCCESS"]

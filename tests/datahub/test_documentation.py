@@ -181,3 +181,23 @@ def test_a_manifest_without_its_catalog_retracts_nothing(samples):
     with tk.sandbox(project) as hub:
         hub.plan(tk.propagate(tk.column_lineage(project))).apply()
         assert not hub.plan(tk.propagate(tk.column_lineage(alone))).writes
+
+
+def test_a_copy_of_what_a_person_typed_outlasts_a_lineage_that_cannot_see_it(cat):
+    cat.describe("a", "Typed.")
+    cat.publish(cat.reach("Typed."))
+    assert not cat.hub.plan(cat.reach(None)).writes
+    cat.describe("a", None)
+    assert actions(cat.hub.plan(cat.reach(None)), "documentation") == ["remove", "remove"]
+
+
+@pytest.mark.parametrize("lands", [False, True])
+def test_undo_never_revives_a_description_that_a_person_deleted(cat, lands):
+    cat.describe("b", "Wrong.")
+    plan = cat.hub.plan(cat.reach("Net."), overwrite=True)
+    if lands:
+        plan.apply().undo()
+    cat.describe("b", None)
+    plan.apply().undo()
+    edits = cat.graph.get_aspect(cat.urn("b"), model.EditableSchemaMetadataClass)
+    assert edits.editableSchemaFieldInfo[0].description is None

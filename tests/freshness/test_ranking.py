@@ -1,6 +1,6 @@
 """The right column, or rightly none."""
 
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 import polars as pl
 import pytest
@@ -150,3 +150,22 @@ def test_a_typed_lookup_and_a_calendar_are_static():
     calendar = pl.date_range(date(2020, 1, 1), date(2026, 12, 31), eager=True).to_frame("day")
     assert tk.detect_freshness(typed, now=NOW).status == "static"
     assert tk.detect_freshness(calendar, now="2026-12-20").status == "static"
+
+
+def test_one_row_dated_9999_does_not_make_a_calendar_of_a_stalled_feed():
+    days = pl.date_range(date(2025, 9, 1), date(2025, 12, 30), eager=True)
+    rows = pl.DataFrame({"t": [*days, date(9999, 12, 31)]})
+    assert tk.detect_freshness(rows, now="2026-01-20").status == "stale"
+
+
+def test_many_stray_old_rows_do_not_outweigh_a_few_large_loads():
+    loads = pl.concat([every("1d", 30)] * 200)
+    strays = pl.DataFrame({"t": [datetime(2000, 1, 1) + n * n * 7 * HOUR for n in range(150)]})
+    found = tk.detect_freshness(pl.concat([loads, strays]), now=NOW)
+    assert (found.status, found.rhythm) == ("fresh", "daily")
+
+
+def test_a_table_of_times_to_come_has_no_candidates():
+    soon = datetime.now(UTC) + 12 * HOUR
+    slots = pl.DataFrame({"slot": [soon + n * HOUR for n in range(200)]})
+    assert tk.detect_freshness(slots).status == "no_candidates"

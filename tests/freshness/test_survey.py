@@ -70,7 +70,7 @@ def test_a_saved_choice_keeps_its_limits_and_measures_anew(survey, samples):
     chosen = survey.with_thresholds("raw.bus_arrivals", "1d 12h")
     path, warehouse = chosen.save("choices/freshness.yml"), samples / "warehouse.duckdb"
     again = load_choice(path, warehouse, project=tk.load_dbt(samples / "target"), now=NOW)
-    assert again.checks.equals(chosen.checks.filter(pl.col("status") != "empty"))
+    assert again.frame.equals(chosen.frame.filter(pl.col("status") != "empty"))
     later = load_choice(path, warehouse, now=NOW + DAY)
     assert (later["raw.bus_arrivals"].warn_after, later["raw.bus_arrivals"].status) == (
         36 * HOUR,
@@ -92,7 +92,8 @@ def test_a_version_1_choice_opens(samples):
 def test_a_checked_table_that_was_emptied_keeps_its_check():
     tk.survey_freshness(every("1h"), now=NOW).save("choice.yml")
     found = load_choice("choice.yml", every("1h").clear(), now=NOW)["frame"]
-    assert (found.status, found.column, found.warn_after) == ("empty", "t", 4 * HOUR)
+    assert (found.status, found.column, found.warn_after) == ("empty", None, 4 * HOUR)
+    assert found.checks["column"].item() == "t"
 
 
 def test_overrides_apply_to_one_table(samples):

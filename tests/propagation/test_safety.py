@@ -160,11 +160,13 @@ def test_a_table_that_may_have_more_columns_is_no_copy():
         (graph("a b c", {"a": "A"}, bare=["c"]), {}, False),
         (graph("", {"a": "A", "c": None}), {}, False),
         (graph("a b, d c", {"a": "A"}), {}, True),
+        (graph("z aggregate> c"), {}, True),
     ],
 )
 def test_an_old_copy_is_retracted_only_on_knowledge(lineage, options, retracted):
     names = ["dataset", "column", "origin_dataset", "origin_column", "description", "extra"]
     copies = pl.DataFrame([(*column("c"), *column("a"), "A", 1)], names, orient="row")
+    copies = copies.with_columns(came_down=True, typed=False)
     found = outdated(tk.propagate(lineage, **options), copies)
     assert found.drop("reason").equals(copies.head(int(retracted)))
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from toolkit.datahub.changes import EVENT, Change, digest, is_ours
 from toolkit.datahub.client import Aspects, Json
 from toolkit.datahub.documentation import by_name, field_urn
-from toolkit.datahub.planner import Planner
+from toolkit.datahub.planner import Planner, is_deleted
 from toolkit.display import count
 from toolkit.freshness import Freshness, Survey
 from toolkit.freshness.options import whole_units
@@ -31,10 +31,8 @@ def plan_assertions(planner: Planner, results: list[Freshness | Survey]) -> None
         twins = {urn: datasets[urn] for urn in _twins(row) if urn in datasets}
         held = found.get(_urn(row), {}) if twins else {}
         if row["column"] is None:
-            # An emptied table is in trouble, and keeps its check.
-            if row["status"] != "empty" and is_ours(held.get(_INFO)):
-                reason = f"{row['table']} no longer needs a check."
-                _set_status(planner, _urn(row), held, reason, removed=True)
+            if is_ours(held.get(_INFO)) and not is_deleted(held):
+                _retire(planner, row, held)
         elif not _twins(row):
             reason = "It is in no dbt project given, so its dataset is unknown. Give it a urn=."
             planner.miss(row["table"], _INFO, row["description"], reason)
@@ -45,6 +43,19 @@ def plan_assertions(planner: Planner, results: list[Freshness | Survey]) -> None
             planner.add(Change(_urn(row), _INFO, "skip", reason))
         else:
             _assert(planner, row, twins, held)
+
+
+def _retire(planner: Planner, row: Json, held: Aspects) -> None:
+    """A table that has lost its times may be in trouble, so only the user's word ends its check."""
+    if row["is_retired"]:
+        _set_status(planner, _urn(row), held, f"{row['table']} has no check now.", removed=True)
+        return
+    reason = (
+        f"The status of {row['table']} is now {row['status']}, so its check gets no result. "
+        "To retire it, give it a column of None in overrides=."
+    )
+    planner.add(Change(_urn(row), _INFO, "skip", reason))
+    planner.unmeasured.append(row["table"])
 
 
 def _assert(planner: Planner, row: Json, twins: dict[str, Aspects], held: Aspects) -> None:

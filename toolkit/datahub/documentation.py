@@ -31,7 +31,10 @@ _MOVES = {
     "upstream": {"propagation_relationship": "lineage", "propagation_direction": "up"},
     "sibling": {"propagation_relationship": "sibling", "propagation_direction": "all"},
 }
-_COPIES = ["dataset", "column", "origin_dataset", "origin_column", "description", "urn"]
+_COPIES: Json = {
+    **dict.fromkeys(["dataset", "column", "urn", "origin_dataset", "origin_column"], pl.String),
+    **{"description": pl.String, "came_down": pl.Boolean, "typed": pl.Boolean},
+}
 
 
 class _Place(NamedTuple):
@@ -66,11 +69,11 @@ def plan_documentation(planner: Planner, reach: Reach) -> None:
     for urn, (place, row) in wanted.items():
         backfill.fill(place, held.get(urn), row)
     copies = [
-        (*others[urn][1:], *_origin(entry), entry[_ASPECT], urn)
+        (*others[urn][1:], urn, *backfill.source_of(entry))
         for urn in held.keys() & others.keys()
         for entry in filter(_is_ours, entries(held[urn], _ASPECT))
     ]
-    frame = pl.DataFrame(copies, dict.fromkeys(_COPIES, pl.String), orient="row")
+    frame = pl.DataFrame(copies, _COPIES, orient="row")
     for urn, why in outdated(reach, frame)["urn", "reason"].rows() if copies else ():
         backfill.write(others[urn][0], held[urn], None, f"We copied it, and would not now: {why}.")
     backfill.clear_edits()
@@ -104,6 +107,14 @@ class _Backfill:
                 urn = field_urn(twin, found["fieldPath"])
                 return _Place(urn, twin, name, found.get("description"), edited)
         return None
+
+    def source_of(self, entry: Json) -> tuple[str, str | None, str, bool, bool]:
+        """The rest of a row of `_COPIES`, for one of our entries."""
+        detail, text = detail_of(entry), entry[_ASPECT]
+        dataset, column = column_of(detail["origin"]) or (detail["origin"], None)
+        origin = self.locate(dataset, column)
+        came_down = detail.get("propagation_direction") == "down"
+        return dataset, column, text, came_down, origin is not None and origin.edited == text
 
     def miss(self, row: Json) -> None:
         dataset, column = row["dataset"], row["column"]
@@ -207,11 +218,6 @@ def by_name(held: Aspects, aspect: str = "schemaMetadata") -> dict[str, Json]:
     listed = "fields" if aspect == "schemaMetadata" else "editableSchemaFieldInfo"
     paths = {each["fieldPath"]: each for each in field(held, aspect, listed) or ()}
     return {plain_path(path): each for path, each in paths.items()} | paths
-
-
-def _origin(entry: Json) -> tuple[str, str | None]:
-    urn = detail_of(entry)["origin"]
-    return column_of(urn) or (urn, None)
 
 
 def _is_ours(entry: Json) -> bool:

@@ -9,9 +9,11 @@ _FIELDS = "editableSchemaFieldInfo"
 def around_later_edits(change: Change, held: Stored, plan_id: str) -> Json:
     """The aspect without the change; as it is, where the two cannot be told apart."""
     before, after = change.held.value if change.held else {}, change.value or {}
-    if change.aspect == "editableDatasetProperties":
+    # A removal leaves no trace but the run before the latest.
+    landed = held.last_run_id == change.run_id(plan_id)
+    if change.aspect == "editableDatasetProperties" and landed:
         return _described_again(held.value, before, after)
-    if change.aspect == "editableSchemaMetadata":
+    if change.aspect == "editableSchemaMetadata" and landed:
         old, new, now = (
             {edit["fieldPath"]: edit for edit in value.get(_FIELDS, ())}
             for value in (before, after, held.value)
@@ -22,10 +24,9 @@ def around_later_edits(change: Change, held: Stored, plan_id: str) -> Json:
         return held.value
     earlier, current = entries(change.held, change.aspect), entries(held, change.aspect)
     written = after[LISTS[change.aspect]]
-    # Our entries carry our clock. A removal leaves no trace but the run before the latest.
+    # Our entries carry our clock, so nobody else can have written them.
     added = [entry for entry in written if entry not in earlier]
-    landed = added or held.last_run_id == change.run_id(plan_id)
-    if not landed or any(entry not in current for entry in added):
+    if not (added or landed) or any(entry not in current for entry in added):
         return held.value
     kept = [entry for entry in current if entry not in added]
     taken = [entry for entry in earlier if entry not in written and entry not in kept]

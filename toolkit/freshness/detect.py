@@ -1,8 +1,7 @@
 """`detect_freshness` and `sample_datetimes`."""
 
-import time
 from dataclasses import replace
-from datetime import timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -117,7 +116,7 @@ def examine(
         sample,
         ranked,
         tuple(table.sql),
-        column=column,
+        checked=column,
         history=history,
         head=head,
         schedule=schedule,
@@ -141,13 +140,16 @@ def check_urn(urn: object) -> None:
 
 def _check_now(table: Table, sample: Sample, clock: Clock, chosen: str | None) -> None:
     """Refuse a past `now` that hides the whole of the column that would have been chosen."""
+    now = clock.wall(clock.now)
+    begun = [times.name for times in sample.frame if (seconds(times) <= now).any()]
+    is_blank = all(names.role_of(name) is names.BIRTH for name in begun)
     for times in sample.frame:
         role, values = names.role_of(times.name), seconds(times)
         first = np.nanmin(values, initial=np.inf)
         moves = np.nanmax(values, initial=first) > first + DAY
         is_better = moves and role.weight > 0.5 >= names.role_of(chosen or "").weight
-        is_hidden = clock.wall(clock.now) < first < time.time() + DAY
-        if is_hidden and role is not names.PLANNED and (chosen is None or is_better):
+        is_hidden = now < first < clock.wall(datetime.now(UTC))
+        if is_hidden and role is not names.PLANNED and (is_blank or is_better):
             # It raises, unless the sample has missed some earlier rows.
             read_history(table, sample.encodings[times.name], clock)
 

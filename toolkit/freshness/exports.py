@@ -52,8 +52,8 @@ class Exports(ABC):
         document: dict[str, Any] = {}
         refusals = []
         for found in self._checked():
-            assert found.column
-            encoding = found.sample.encodings[found.column]
+            assert found.checked
+            encoding = found.sample.encodings[found.checked]
             # Soda 3 reads naive times as UTC, and measures a date from the end of its day.
             shift = timedelta(days=encoding.storage == "date")
             if not encoding.in_utc:
@@ -62,11 +62,11 @@ class Exports(ABC):
             if encoding.storage in ("text", "number") or warn <= timedelta(0):
                 held = f"{encoding}" + ("" if encoding.in_utc else f" in {found.clock.zone}")
                 refusals.append(
-                    f"SodaCL cannot check {found.column} of {found.table}, which holds {held}. "
+                    f"SodaCL cannot check {found.checked} of {found.table}, which holds {held}. "
                     "Use to_soda_contract() or to_dbt(), or check a view that casts the column."
                 )
                 continue
-            column = DIALECTS[found.engine].name(found.column)
+            column = DIALECTS[found.engine].name(found.checked)
             limits = {"warn": f"when > {span_text(warn)}", "fail": f"when > {span_text(error)}"}
             document[f"filter {found.relation} [arrived]"] = {"where": _in_utc(found)[1]}
             document[f"checks for {found.relation} [arrived]"] = [{f"freshness({column})": limits}]
@@ -76,7 +76,7 @@ class Exports(ABC):
         return "".join(f"# {' '.join(each.split())}\n" for each in refusals) + to_yaml(document)
 
     def _checked(self) -> list["Freshness"]:
-        typed = [found for found in self._results() if found.column in found.sample.encodings]
+        typed = [found for found in self._results() if found.checked in found.sample.encodings]
         if checked := [found for found in typed if found.warn_after]:
             return checked
         found = ", ".join(f"{each.table} is {each.status}" for each in self._results()[:3])
@@ -92,7 +92,7 @@ def soda_contract(found: "Freshness", data_source: str) -> str:
         {
             "freshness": {
                 "qualifier": level,
-                "column": found.column,
+                "column": found.checked,
                 "column_expression": value,
                 "filter": condition,
                 "threshold": {"unit": unit, "must_be_less_than_or_equal": number, "level": level},
@@ -107,24 +107,24 @@ def soda_contract(found: "Freshness", data_source: str) -> str:
 
 def logic(found: "Freshness") -> str:
     """SQL for the time of the newest row."""
-    assert found.column
-    value = found.sample.encodings[found.column].timestamp(DIALECTS[found.engine])
+    assert found.checked
+    value = found.sample.encodings[found.checked].timestamp(DIALECTS[found.engine])
     where = f" WHERE {found.options.where}" if found.options.where else ""
     return f"SELECT max({value}) FROM {found.relation}{where}"
 
 
 def _in_utc(found: "Freshness") -> tuple[str, str]:
     """SQL for the column as both tools read it, and a filter without which future rows pass."""
-    assert found.column
-    dialect, encoding = DIALECTS[found.engine], found.sample.encodings[found.column]
+    assert found.checked
+    dialect, encoding = DIALECTS[found.engine], found.sample.encodings[found.checked]
     value, now = encoding.timestamp(dialect), dialect.now
     if encoding.storage == "zoned" and found.engine not in ("mysql", "mariadb"):
-        value, now = dialect.name(found.column), "current_timestamp"
+        value, now = dialect.name(found.checked), "current_timestamp"
     elif not encoding.in_utc and found.clock.zone.key != "UTC":
         value = dialect.local.format(value, zone=found.clock.zone.key)
     if not value or "toolkit_strptime" in value:
         raise ToolkitError(
-            f"Plain SQLite cannot turn {found.column} of {found.table} into UTC. "
+            f"Plain SQLite cannot turn {found.checked} of {found.table} into UTC. "
             "Store it as ISO text in UTC."
         )
     where = f" AND ({found.options.where})" if found.options.where else ""

@@ -29,6 +29,7 @@ class History:
     rows: Seconds
     newest: datetime | None = None
     future_rows: int = 0
+    future_end: float = np.nan
 
     def __len__(self) -> int:
         return len(self.first)
@@ -68,7 +69,9 @@ class History:
 
     def without_strays(self) -> "History":
         """Less the rows that are dated long before the rest, such as defaults and typing slips."""
-        quartile = self.first[np.searchsorted(self.edits.cumsum(), self.edits.sum() / 4)]
+        # One bulk load must not outweigh the rest, nor many single rows the usual loads.
+        weights = self.rows.clip(0, max(5, np.median(self.rows[-10:])))
+        quartile = self.first[np.searchsorted(weights.cumsum(), weights.sum() / 4)]
         return self.since(quartile - 2 * (self.last[-1] - quartile))
 
     def mended(self) -> "History":
@@ -110,9 +113,9 @@ class History:
         if self.span < 12 * HOUR and silence > WEEK:
             return "static"
         # A calendar has one row for each day, up to the end of some year to come.
-        end = EPOCH + timedelta(days=min(self.last[-1] // DAY + self.future_rows, 10**6))
         daily = (self.gaps == DAY).all() and (self.rows == 1).all()
-        if daily and self.future_rows and (end.month, end.day) == (12, 31):
+        runs_on = self.future_end == self.last[-1] + self.future_rows * DAY
+        if daily and runs_on and f"{EPOCH + timedelta(seconds=self.future_end):%m-%d}" == "12-31":
             return "static"
         # Dates of birth and the like cover many years, and ended years ago.
         if self.span > 5 * YEAR and silence > (15 if self._is_even() else 2) * YEAR:
@@ -152,7 +155,7 @@ def read_history(table: Table, encoding: Encoding, clock: Clock) -> History:
     # The database has already turned any text into timestamps.
     decode = replace(encoding, layouts=()).decode
     hours = hours.with_columns(first=decode(hours["first"]), last=decode(hours["last"]))
-    starts = seconds(encoding.on_wall(hours["first"], clock))
+    starts, ends = (seconds(encoding.on_wall(hours[end], clock)) for end in ("first", "last"))
     hours = hours.filter(future=0).drop_nulls().reverse()
     if hours.is_empty():
         if future_rows and not np.isnan(starts[0]):
@@ -168,4 +171,5 @@ def read_history(table: Table, encoding: Encoding, clock: Clock) -> History:
         np.sort(seconds(encoding.on_wall(hours[end], clock))) for end in ("first", "last")
     )
     rows = hours["rows"].cast(pl.Float64).to_numpy()
-    return History(first, last, rows, newest.astimezone(UTC), future_rows).without_strays()
+    future = future_rows, ends[0] if future_rows else np.nan
+    return History(first, last, rows, newest.astimezone(UTC), *future).without_strays()

@@ -30,6 +30,7 @@ CHECKS: dict[str, Any] = {
     **dict.fromkeys(["warn_after", "error_after"], pl.Duration("us")),
     **dict.fromkeys(["newest", "deadline", "now"], _TIME),
     **dict.fromkeys(["description", "logic"], pl.String),
+    "is_retired": pl.Boolean,
 }
 _NO_THRESHOLD = {
     "empty": "is empty.",
@@ -51,7 +52,7 @@ class Freshness(Exports, Result):
     sample: Sample
     frame: pl.DataFrame
     sql: tuple[str, ...]
-    column: str | None
+    checked: str | None  # the column chosen or named, even if it holds no times now
     head: Seconds  # what a plain LIMIT shows of the column
     history: History | None
     schedule: Schedule | None
@@ -66,6 +67,11 @@ class Freshness(Exports, Result):
     @property
     def table(self) -> str:
         return self.name.label
+
+    @property
+    def column(self) -> str | None:
+        """The column to check; None if the table is static, empty or without candidates."""
+        return self.checked if self.newest else None
 
     @property
     def now(self) -> datetime:
@@ -97,7 +103,7 @@ class Freshness(Exports, Result):
     @property
     def status(self) -> str:
         """`fresh` up to the deadline, then `warn`, then `stale`; or why there is no threshold."""
-        if (self.column and not self.newest) or not (self.sample.rows or self.is_retired):
+        if (self.checked and not self.newest) or not (self.sample.rows or self.is_retired):
             return "empty"
         if self.column is None:
             return "static" if self.frame["newest_sampled"].count() else "no_candidates"
@@ -133,7 +139,7 @@ class Freshness(Exports, Result):
 
     def with_thresholds(self, warn_after: Span, error_after: Span | None = None) -> "Freshness":
         """The same table under your own limits; `error_after` defaults to twice `warn_after`."""
-        if self.column is None and self.sample.rows:
+        if self.checked is None and self.sample.rows:
             raise ToolkitError(f"{self.table} has no freshness column. Name one with column=.")
         return replace(self, thresholds=as_limits(self.table, warn_after, error_after))
 
@@ -161,8 +167,9 @@ class Freshness(Exports, Result):
         row = {
             "dbt_dataset": self.node and self.node["urn"],
             "deadline": self.deadline(),
-            "description": self._describe() if self.column else None,
-            "logic": logic(self) if self.column in self.sample.encodings else None,
+            "column": self.checked,
+            "description": self._describe() if self.checked else None,
+            "logic": logic(self) if self.checked in self.sample.encodings else None,
         }
         return pl.DataFrame([{n: row[n] if n in row else getattr(self, n) for n in CHECKS}], CHECKS)
 
@@ -175,7 +182,7 @@ class Freshness(Exports, Result):
         if self.is_retired:
             lines = [f"{self.table} has no check, by choice."]
         elif status == "empty" and self.sample.rows:
-            lines = [f"{self.table} has no times in {self.column}."]
+            lines = [f"{self.table} has no times in {self.checked}."]
         elif status in _NO_THRESHOLD:
             lines = [f"{self.table} {_NO_THRESHOLD[status]}"]
         else:
@@ -239,10 +246,10 @@ class Freshness(Exports, Result):
 
     def _describe(self) -> str:
         if self._limits is None:
-            return f"Check {self.column} once more loads have arrived."
+            return f"Check {self.checked} once more loads have arrived."
         warn, error = map(duration, self._limits)
         rhythm = f" ({self.rhythm})" if self.rhythm else ""
-        return f"Check {self.column}{rhythm}: warn after {warn}, fail after {error}."
+        return f"Check {self.checked}{rhythm}: warn after {warn}, fail after {error}."
 
     def _results(self) -> list["Freshness"]:
         return [self]

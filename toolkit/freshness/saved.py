@@ -39,7 +39,7 @@ def write_checks(path: StrPath, results: dict[str, Freshness], errors: dict[str,
     """Save the results, keeping the file's own entry for a table that cannot be judged now."""
     tables = {
         table: Check(
-            found.column,
+            found.checked,
             span_text(found.warn_after) if found.warn_after else None,
             span_text(found.error_after) if found.error_after else None,
             found.clock.zone.key,
@@ -51,13 +51,13 @@ def write_checks(path: StrPath, results: dict[str, Freshness], errors: dict[str,
         )
         for table, found in results.items()
         # Saved without a column, an empty table would lose its check once it had rows again.
-        if found.column or found.status != "empty"
+        if found.checked or found.status != "empty"
     }
     with suppress(ToolkitError):
         for table, earlier in read_checks(path).items():
             found = results.get(table)
             is_decided = found and (found.warn_after or found.is_retired)
-            is_lost = found and not is_decided and found.column in (None, earlier.column)
+            is_lost = found and not is_decided and found.checked in (None, earlier.column)
             if is_lost or table in errors:
                 tables[table] = earlier
     return save_choice(path, "freshness", VERSION, _Choice(tables))

@@ -55,7 +55,7 @@ class Survey(Exports, Result):
     def frame(self) -> pl.DataFrame:
         columns = dict.fromkeys(["table", "status", "error"], pl.String)
         failed = [(table, "failed", error) for table, error in self.errors.items()]
-        checks = self.checks.drop("description", "logic")
+        checks = self.checks.drop("description", "logic", "is_retired")
         return pl.concat([checks, pl.DataFrame(failed, columns, orient="row")], how="diagonal")
 
     @property

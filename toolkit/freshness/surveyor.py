@@ -153,4 +153,4 @@ def _examine(
     with explaining(f"examine {name.label}", "Name its column in overrides=, or leave it out."):
         found = examine(table, clock, column, project, urn, choose)
     limit = warn_after or error_after
-    return found.with_thresholds(limit, error_after) if limit and found.column else found
+    return found.with_thresholds(limit, error_after) if limit and found.checked else found
