@@ -10,10 +10,9 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
-import numpy as np
 
 from toolkit.dbt import schema
 from toolkit.errors import ToolkitError, import_extra
@@ -72,17 +71,22 @@ class Artifacts:
     def read(self, location: str, kind: str) -> memoryview:
         """The plain JSON of the manifest or the catalog."""
         what = f"dbt {kind}"
+        stream, size = _open(location, what, self.aws_connection)
         try:
-            content = _fetch(location, what, self.aws_connection)
-            if bytes(content[:2]) == _GZIP_MAGIC:
-                content = memoryview(_gunzip(content, location))
+            with closing(stream):
+                if size > MAX_ARTIFACT_BYTES:
+                    raise too_large(location, what, MAX_ARTIFACT_BYTES)
+                content = stream.read()
+            if content.startswith(_GZIP_MAGIC):
+                content = _gunzip(content, location)
         except (OSError, EOFError, zlib.error) as error:
             raise ToolkitError(
                 f"Cannot read the {what} {location}: {error}. Copy or compress it again."
             ) from error
-        if not re.search(rb"\S", content):
+        if not content or content.isspace():
             raise ToolkitError(f"The {what} {location} is empty. Run `{_COMMANDS[kind]}` again.")
-        return content[3:] if bytes(content[:3]) == codecs.BOM_UTF8 else content
+        skip = len(codecs.BOM_UTF8) if content.startswith(codecs.BOM_UTF8) else 0
+        return memoryview(content)[skip:]
 
     def _decode(self, location: str, kind: str, shape: type[Decoded]) -> Decoded:
         try:
@@ -128,7 +132,7 @@ def _absolute(path: StrPath) -> str:
     return location
 
 
-def _gunzip(packed: memoryview, location: str) -> bytes:
+def _gunzip(packed: bytes, location: str) -> bytes:
     # Seeking unpacks without keeping anything, so a bomb is refused before it takes memory.
     with gzip.open(BytesIO(packed)) as plain:
         if plain.seek(MAX_ARTIFACT_BYTES + 1) > MAX_ARTIFACT_BYTES:
@@ -142,19 +146,13 @@ def _exists(location: str, aws_connection: dict[str, Any] | None) -> bool:
     return _ask_s3("head_object", location, aws_connection) is not None
 
 
-def _fetch(location: str, what: str, aws_connection: dict[str, Any] | None) -> memoryview:
+def _open(location: str, what: str, aws_connection: dict[str, Any] | None) -> tuple[BinaryIO, int]:
     if not location.startswith("s3://"):
-        with open_binary(location, what) as stream:
-            if os.fstat(stream.fileno()).st_size > MAX_ARTIFACT_BYTES:
-                raise too_large(location, what, MAX_ARTIFACT_BYTES)
-            # numpy asks for large pages of memory, which fill several times sooner than `bytes`.
-            return np.fromfile(stream, np.uint8).data
+        stream = open_binary(location, what)
+        return stream, os.fstat(stream.fileno()).st_size
     if (reply := _ask_s3("get_object", location, aws_connection)) is None:
         raise ToolkitError(f"There is no {what} at {location}. Check the URL.")
-    with closing(reply["Body"]) as body:
-        if reply["ContentLength"] > MAX_ARTIFACT_BYTES:
-            raise too_large(location, what, MAX_ARTIFACT_BYTES)
-        return memoryview(body.read())
+    return reply["Body"], reply["ContentLength"]
 
 
 def _ask_s3(operation: str, url: str, aws_connection: dict[str, Any] | None) -> Any:
