@@ -1,18 +1,9 @@
 """Starting up, the notebooks from end to end, and what every result can do."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import toolkit as tk
-from benchmarks.harness import case
+from benchmarks.harness import case, command
 from benchmarks.inputs import dbt_project
 from tests.workspace import workspace
-
-
-def command(*arguments):
-    program = Path(sys.executable).with_name(arguments[0])
-    subprocess.run([program, *arguments[1:]], check=True, stdout=subprocess.DEVNULL)
 
 
 @case("python -c 'import toolkit'", (1,), "run")

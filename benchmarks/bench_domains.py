@@ -1,11 +1,7 @@
 """Comparing, choosing, drawing and checking domains. The large inputs have 150 domains."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import toolkit as tk
-from benchmarks.harness import case, corpus
+from benchmarks.harness import case, command, corpus
 from benchmarks.inputs import SAMPLES, dbt_project
 from toolkit.domains import load_choice
 
@@ -94,6 +90,5 @@ def explore_synthetix(_nodes):
 @case("toolkit check", SIZES, "nodes")
 def check(nodes):
     folder = dbt_project(nodes)
-    command = [Path(sys.executable).with_name("toolkit"), "check", "--allow", "conflicts"]
-    command += ["--dbt", folder, "--against", folder]
-    yield lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    options = ["--allow", "conflicts", "--dbt", folder, "--against", folder]
+    yield lambda: command("toolkit", "check", *options)

@@ -2,6 +2,8 @@
 
 import gc
 import os
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -57,6 +59,12 @@ def corpus():
     if not (folder := os.environ.get("BENCH_CORPUS")):
         raise Unavailable("needs CORPUS=DIR")
     return Path(folder)
+
+
+def command(*arguments):
+    """Run a program of this environment."""
+    program = Path(sys.executable).with_name(arguments[0])
+    subprocess.run([program, *arguments[1:]], check=True, stdout=subprocess.DEVNULL)
 
 
 def measure(setup, size):

@@ -88,17 +88,16 @@ def apply(
     """
     if bool(saved_plan) + bool(resume) + any(inputs[n] for n in ("dbt", "recipe", "overwrite")) > 1:
         raise click.UsageError("Give one of SAVED_PLAN, --resume, or the options of a new plan.")
-    unmeasured: tuple[str, ...] = ()
     with tk.connect(server) as hub:
         if resume:
             done = tk.Receipt.load(resume, hub).finish()
         else:
             planned = tk.Plan.load(saved_plan, hub) if saved_plan else _plan(hub, **inputs)
-            done, unmeasured = planned.apply(receipt), planned.record.unmeasured
+            done = planned.apply(receipt)
     if done.path:
         click.echo(f"The receipt is in {done.path}")
     _report(done)
-    if unmeasured:
+    if not resume and (unmeasured := done.record.unmeasured):
         click.echo(f"Not measured, so DataHub still shows the last result: {', '.join(unmeasured)}")
         raise SystemExit(1)
 

@@ -25,8 +25,17 @@ LISTS = {
     "ownership": "owners",
 }
 # Clocks, and fields that the server fills in from the others.
-_INCIDENTAL = {"lastModified", "time", "domainAssociations", "entityUrn", "fieldPaths", "fields"}
-_INCIDENTAL |= {"ownerTypes", "partitionSpec", "typeUrn"}
+_INCIDENTAL = {
+    "domainAssociations",
+    "entityUrn",
+    "fieldPaths",
+    "fields",
+    "lastModified",
+    "ownerTypes",
+    "partitionSpec",
+    "time",
+    "typeUrn",
+}
 
 
 class Change(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):

@@ -15,9 +15,9 @@ from toolkit.datahub.changes import (
     essence,
     is_our_entry,
 )
-from toolkit.datahub.client import Aspects, Json, Stored
+from toolkit.datahub.client import Json, Stored
 from toolkit.datahub.lineage import column_of, plain_path
-from toolkit.datahub.planner import Planner, field, twins_of
+from toolkit.datahub.planner import Planner, by_name, field, twins_of
 from toolkit.display import count
 from toolkit.propagation import Reach
 from toolkit.propagation.retraction import outdated
@@ -211,13 +211,6 @@ class _Backfill:
 def field_urn(dataset: str, path: str | None) -> str:
     """The URN of a column or, with no path, of its table."""
     return dataset if path is None else make_schema_field_urn(dataset, path)
-
-
-def by_name(held: Aspects, aspect: str = "schemaMetadata") -> dict[str, Json]:
-    """A schema's fields, or people's edits to them, by their paths and by their plain names."""
-    listed = "fields" if aspect == "schemaMetadata" else "editableSchemaFieldInfo"
-    paths = {each["fieldPath"]: each for each in field(held, aspect, listed) or ()}
-    return {plain_path(path): each for path, each in paths.items()} | paths
 
 
 def _is_ours(entry: Json) -> bool:

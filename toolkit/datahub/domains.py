@@ -28,7 +28,9 @@ def plan_domains(planner: Planner, choice: "DomainChoice") -> None:
     wanted: dict[str, list[str]] = {urn: [] for urn in choice.scope}
     for urn, domain in choice.assignments.select("urn", "domain").iter_rows():
         wanted.setdefault(urn, []).append(domain)
-    found = planner.with_twins(wanted, aspect, "container")
+    # A twin matters for the domain that it may have, and for its container.
+    read = planner.datasets if as_tags and not choice.containers else planner.with_twins
+    found = read(wanted, aspect, "container")
     if choice.containers:
         members = _containers(wanted, found)
         found |= planner.client.read(members, ["containerKey", aspect])

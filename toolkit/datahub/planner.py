@@ -7,6 +7,7 @@ from typing import Any
 
 from toolkit.datahub.changes import UNDONE, Action, Change, holds, is_ours, marks
 from toolkit.datahub.client import Aspects, Client, Json, Stored
+from toolkit.datahub.lineage import plain_path
 from toolkit.datahub.nearest import DatasetIndex
 from toolkit.errors import ToolkitError
 from toolkit.urns import dataset_parts
@@ -67,8 +68,21 @@ class Planner:
                 reason = "Someone removed this since we wrote it; overwrite=True writes it again."
                 return self.add(Change(urn, aspect, "skip", reason, before, after))
         action = action or ("remove" if after is None else "create" if before is None else "update")
-        shown = urn, aspect, action, reason, before, after
-        return self.add(Change(*shown, held, value, tuple(needs), makes_entity, shared))
+        return self.add(
+            Change(
+                urn,
+                aspect,
+                action,
+                reason,
+                before,
+                after,
+                held,
+                value,
+                needs=tuple(needs),
+                makes_entity=makes_entity,
+                shared=shared,
+            )
+        )
 
     def add(self, change: Change) -> Change:
         earlier = self.changes.setdefault((change.urn, change.aspect), change)
@@ -92,6 +106,13 @@ class Planner:
 def field(held: Aspects | None, aspect: str, name: str) -> Any:
     """One field of one of an entity's aspects, or None."""
     return held[aspect].value.get(name) if held and aspect in held else None
+
+
+def by_name(held: Aspects, aspect: str = "schemaMetadata") -> dict[str, Json]:
+    """A schema's fields, or people's edits to them, by their paths and by their plain names."""
+    listed = "fields" if aspect == "schemaMetadata" else "editableSchemaFieldInfo"
+    paths = {each["fieldPath"]: each for each in field(held, aspect, listed) or ()}
+    return {plain_path(path): each for path, each in paths.items()} | paths
 
 
 def is_deleted(held: Aspects | None) -> bool:

@@ -6,8 +6,8 @@ from typing import Any
 from toolkit.datahub.changes import EVENT, LISTS, UNDONE, Change, entries, holds, is_ours
 from toolkit.datahub.client import Client, Outdated, Stored, Write, batches, entity_type
 from toolkit.datahub.domains import place_of
-from toolkit.datahub.lineage import column_of, plain_path
-from toolkit.datahub.planner import field, is_deleted
+from toolkit.datahub.lineage import column_of
+from toolkit.datahub.planner import by_name, is_deleted
 from toolkit.datahub.unpicking import around_later_edits
 from toolkit.display import progress
 
@@ -156,11 +156,7 @@ class Writer:
         missing = set(urns)
         columns = {urn: column for urn in missing if (column := column_of(urn))}
         schemas = self.client.read((table for table, _ in columns.values()), ["schemaMetadata"])
-        listed = {
-            (table, plain_path(each["fieldPath"]))
-            for table, held in schemas.items()
-            for each in field(held, "schemaMetadata", "fields")
-        }
+        listed = {(table, name) for table, held in schemas.items() for name in by_name(held)}
         missing -= {urn for urn, column in columns.items() if column in listed}
         for kind in set(map(entity_type, missing)) - {"schemaField"}:
             same_kind = [urn for urn in missing if entity_type(urn) == kind]

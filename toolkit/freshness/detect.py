@@ -141,17 +141,18 @@ def check_urn(urn: object) -> None:
 def _check_now(table: Table, sample: Sample, clock: Clock, chosen: str | None) -> None:
     """Refuse a past `now` that hides the whole of the column that would have been chosen."""
     now = clock.wall(clock.now)
-    begun = [times.name for times in sample.frame if (seconds(times) <= now).any()]
+    sampled = {times.name: seconds(times) for times in sample.frame}
+    begun = [name for name, values in sampled.items() if (values <= now).any()]
     is_blank = all(names.role_of(name) is names.BIRTH for name in begun)
-    for times in sample.frame:
-        role, values = names.role_of(times.name), seconds(times)
+    for name, values in sampled.items():
+        role = names.role_of(name)
         first = np.nanmin(values, initial=np.inf)
         moves = np.nanmax(values, initial=first) > first + DAY
         is_better = moves and role.weight > 0.5 >= names.role_of(chosen or "").weight
         is_hidden = now < first < clock.wall(datetime.now(UTC))
         if is_hidden and role is not names.PLANNED and (is_blank or is_better):
             # It raises, unless the sample has missed some earlier rows.
-            read_history(table, sample.encodings[times.name], clock)
+            read_history(table, sample.encodings[name], clock)
 
 
 def _history(table: Table, sample: Sample, column: str, clock: Clock) -> History:

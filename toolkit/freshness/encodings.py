@@ -135,13 +135,15 @@ def recognise(
         zoned = text.str.extract(_ISO, 4).count() > 0
         encoding = replace(plain, layouts=layouts, in_utc=zoned, has_fraction=cut)
         found = encoding if encoding.decode(text).count() > text.len() / 2 else None
+    if found:
+        return found
     unread = text.filter(text.str.contains(_LIKE_A_TIME))
-    if not found and len(unread) > len(text) / 2 and (asked or not is_identifier(text.name)):
+    if len(unread) > len(text) / 2 and (asked or not is_identifier(text.name)):
         raise Unreadable(
             f"seems to hold times in a spelling that cannot be read, such as {unread.max()!r}. "
             "Convert it to a timestamp, in a view or in the frame."
         )
-    return found
+    return None
 
 
 def _recognise_number(

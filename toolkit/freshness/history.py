@@ -50,11 +50,6 @@ class History:
         return bool(len(self) and np.mean(self.last % DAY == 0) > 0.95)
 
     @property
-    def edits(self) -> Seconds:
-        """The rows of each hour, where a bulk load counts as only a few."""
-        return self.rows.clip(0, 5)
-
-    @property
     def weeks(self) -> npt.NDArray[np.intp]:
         """The first of each week's gaps."""
         return np.flatnonzero(np.diff((self.last[-1] - self.first[1:]) // WEEK, prepend=-1))
@@ -123,7 +118,8 @@ class History:
         if self.span > 100 * DAY * (len(self) - 1):
             return "static"
         # People edit a reference table a few rows at a time, now and then, or all in a few days.
-        pace = self.span / self.edits.sum()
+        # A bulk load counts as only a few edits.
+        pace = self.span / self.rows.clip(0, 5).sum()
         by_hand = pace > WEEK or ((pace > DAY or self.span < WEEK) and silence > YEAR)
         return "static" if by_hand and not self._is_even() else "feed"
 
@@ -156,7 +152,7 @@ def read_history(table: Table, encoding: Encoding, clock: Clock) -> History:
     decode = replace(encoding, layouts=()).decode
     hours = hours.with_columns(first=decode(hours["first"]), last=decode(hours["last"]))
     starts, ends = (seconds(encoding.on_wall(hours[end], clock)) for end in ("first", "last"))
-    hours = hours.filter(future=0).drop_nulls().reverse()
+    hours = hours.with_columns(start=starts, end=ends).filter(future=0).drop_nulls().reverse()
     if hours.is_empty():
         if future_rows and not np.isnan(starts[0]):
             raise ToolkitError(
@@ -167,9 +163,8 @@ def read_history(table: Table, encoding: Encoding, clock: Clock) -> History:
         return History(np.empty(0), np.empty(0), np.empty(0), None, future_rows)
     newest = hours["last"][-1].replace(tzinfo=UTC if encoding.in_utc else clock.zone)
     # The hour that autumn repeats would otherwise step backwards.
-    first, last = (
-        np.sort(seconds(encoding.on_wall(hours[end], clock))) for end in ("first", "last")
-    )
+    first, last = np.sort(hours["start"].to_numpy()), np.sort(hours["end"].to_numpy())
     rows = hours["rows"].cast(pl.Float64).to_numpy()
-    future = future_rows, ends[0] if future_rows else np.nan
-    return History(first, last, rows, newest.astimezone(UTC), *future).without_strays()
+    future_end = ends[0] if future_rows else np.nan
+    history = History(first, last, rows, newest.astimezone(UTC), future_rows, future_end)
+    return history.without_strays()

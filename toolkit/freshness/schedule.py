@@ -88,13 +88,13 @@ class Schedule:
         return after + np.sort(waits)[:, round(0.75 * (len(back) - 1))]
 
 
-def fit_schedule(history: History, holidays: tuple[float, ...] = ()) -> Schedule:
-    # Lulls are outages only in a feed that is otherwise regular.
-    if _rhythm(mended := _recent(history.mended()))[0] != "bursty":
-        history = mended
-    else:
-        history = _recent(history)
+def fit_schedule(arrivals: History, holidays: tuple[float, ...] = ()) -> Schedule:
+    history = _recent(arrivals.mended())
     rhythm, period = _rhythm(history)
+    if rhythm == "bursty":
+        # Lulls are outages only in a feed that is otherwise regular.
+        history = _recent(arrivals)
+        rhythm, period = _rhythm(history)
     least_slack, price = _TERMS[rhythm]
     past = [day for day in holidays if history.first[0] < day * DAY < history.last[-1]]
     rested = len(past) > 0 and np.isin(past, history.first // DAY).mean() < 0.5
