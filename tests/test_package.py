@@ -14,6 +14,7 @@ LAYERS = [
     {"files", "frames"},
     {"display"},
     {"dbt"},
+    {"warehouse"},
     {"domains", "lineage", "freshness"},
     {"propagation"},
     {"datahub"},

@@ -7,12 +7,13 @@ import sqlalchemy
 import sqlglot
 
 from tests.freshness.tables import NOW
-from toolkit.freshness.databases import SQLAlchemy
-from toolkit.freshness.dialects import DIALECTS
-from toolkit.freshness.encodings import ISO, Encoding
 from toolkit.freshness.history import read_history
-from toolkit.freshness.options import Clock, Options
-from toolkit.freshness.table import Name, Table
+from toolkit.freshness.options import Options
+from toolkit.warehouse.clock import Clock
+from toolkit.warehouse.databases import SQLAlchemy
+from toolkit.warehouse.dialects import DIALECTS
+from toolkit.warehouse.encodings import ISO, Encoding
+from toolkit.warehouse.table import Name, Table
 
 GRAMMARS = {
     "trino": "trino",

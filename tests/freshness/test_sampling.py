@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import toolkit as tk
 from tests.freshness.tables import NOW, T, every, noise
-from toolkit.freshness.dialects import DIALECTS
-from toolkit.freshness.encodings import recognise
-from toolkit.freshness.options import Clock
+from toolkit.warehouse.clock import Clock
+from toolkit.warehouse.dialects import DIALECTS
+from toolkit.warehouse.encodings import recognise
 
 FEED = every("10m", 60)
 

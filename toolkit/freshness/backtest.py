@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from toolkit.freshness.history import MIN_ARRIVALS, History
-from toolkit.freshness.options import DAY, HOUR, MONTH
 from toolkit.freshness.ranking import Seconds
 from toolkit.freshness.schedule import fit_schedule
+from toolkit.warehouse.clock import DAY, HOUR, MONTH
 
 FITTED_SHARE = 0.7
 COLUMNS = {"rule": pl.String, "false_alarms_per_30_days": pl.Float64, "hours_to_notice": pl.Float64}

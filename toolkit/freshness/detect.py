@@ -11,14 +11,15 @@ from toolkit.display import count, duration, share
 from toolkit.errors import ToolkitError
 from toolkit.freshness import names
 from toolkit.freshness.history import MIN_ARRIVALS, History, read_history
-from toolkit.freshness.options import DAY, HOUR, WEEK, YEAR, Clock, Moment, Options
+from toolkit.freshness.options import Options
 from toolkit.freshness.ranking import rank, seconds
 from toolkit.freshness.result import Freshness
 from toolkit.freshness.sampling import Sample, first_rows, take_sample
 from toolkit.freshness.schedule import fit_schedule, holiday_days
-from toolkit.freshness.sources import open_source
-from toolkit.freshness.table import Table, find_table
 from toolkit.urns import dataset_parts
+from toolkit.warehouse.clock import DAY, HOUR, WEEK, YEAR, Clock, Moment
+from toolkit.warehouse.sources import open_source
+from toolkit.warehouse.table import Table, find_table
 
 if TYPE_CHECKING:
     from toolkit.dbt import Project

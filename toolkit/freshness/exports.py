@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from toolkit.errors import ToolkitError
 from toolkit.files import to_yaml
-from toolkit.freshness.dialects import DIALECTS
 from toolkit.freshness.options import span_text, whole_units
+from toolkit.warehouse.dialects import DIALECTS
 
 if TYPE_CHECKING:
     from toolkit.freshness.result import Freshness

@@ -9,10 +9,10 @@ import numpy.typing as npt
 import polars as pl
 
 from toolkit.errors import ToolkitError
-from toolkit.freshness.encodings import Encoding
-from toolkit.freshness.options import DAY, EPOCH, HOUR, WEEK, YEAR, Clock
 from toolkit.freshness.ranking import Seconds, seconds
-from toolkit.freshness.table import Table
+from toolkit.warehouse.clock import DAY, EPOCH, HOUR, WEEK, YEAR, Clock
+from toolkit.warehouse.encodings import Encoding
+from toolkit.warehouse.table import Table
 
 MAX_HOURS = 3000
 MIN_ARRIVALS = 6

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from toolkit.warehouse.column_names import words_of
+
 
 class Role(NamedTuple):
     weight: float
@@ -35,23 +37,8 @@ UNKNOWN = Role(0.5, "", "")
 
 def role_of(column: str) -> Role:
     roles = (CONNECTOR, BIRTH, PLANNED, _LOAD, OCCASIONAL, _CHANGE, _EVENT, UNKNOWN)
-    return next(role for role in roles if re.search(role.pattern, _words(column)))
+    return next(role for role in roles if re.search(role.pattern, words_of(column)))
 
 
 def is_load(column: str) -> bool:
     return role_of(column) in (CONNECTOR, _LOAD)
-
-
-def is_temporal(column: str) -> bool:
-    words = r"time|date|epoch|creat|modif|synced|loaded|\b(at|on|ts|dt|day|ymd|yyyymmdd)$"
-    return bool(re.search(words, _words(column)))
-
-
-def is_identifier(column: str) -> bool:
-    """The last word settles it: `creator_id` is one, and `account_created_at` is not."""
-    nouns = r"(\b(id|key|no|num|ref|by|mobile|account|amount|bytes|size|serial)|number|code|phone)"
-    return bool(re.search(nouns + ("$" if is_temporal(column) else r"\b"), _words(column)))
-
-
-def _words(column: str) -> str:
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", column)).lower()

@@ -1,71 +1,24 @@
 """The options that every freshness call takes, checked once."""
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import timedelta
 from typing import Annotated, Any, Literal, TypeAlias
-from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 
 from toolkit.errors import ToolkitError, suggest
 from toolkit.files import convert
+from toolkit.warehouse.clock import DAY, HOUR
+from toolkit.warehouse.options import QueryOptions
 
-Moment: TypeAlias = datetime | date | str
 Span: TypeAlias = timedelta | str
 
-# The analysis counts in seconds on the wall clock of the user's time zone, from this moment.
-EPOCH = datetime(1970, 1, 1)
-HOUR, DAY = 3600, 86_400
-WEEK, MONTH, YEAR = 7 * DAY, 30 * DAY, 365 * DAY
 
-
-@dataclass(frozen=True)
-class Clock:
-    """The present, and the zone in which times without one are read."""
-
-    now: datetime
-    zone: ZoneInfo
-
-    @classmethod
-    def parse(cls, now: Moment | None, timezone: str | tzinfo) -> "Clock":
-        try:
-            zone = ZoneInfo(str(timezone))
-        except (KeyError, ValueError, OSError):
-            hint = suggest(str(timezone), available_timezones())
-            raise ToolkitError(f"There is no time zone {timezone!r}. {hint}") from None
-        clock = cls(datetime.now(UTC), zone)
-        return clock if now is None else cls(clock.read(now, "now"), zone)
-
-    def read(self, value: object, what: str) -> datetime:
-        """A datetime, date or ISO text in UTC. One without a zone is read in ours."""
-        with suppress(ValueError):
-            # Going through text also takes in the datetimes of pandas and numpy.
-            moment = datetime.fromisoformat(str(value).strip())
-            if 1900 < moment.year < 9000:
-                return moment.replace(tzinfo=moment.tzinfo or self.zone).astimezone(UTC)
-        raise ToolkitError(
-            f"Cannot read {what}={value!r} as a time. "
-            "Pass a datetime, or text such as '2026-03-10T09:30:00Z'."
-        )
-
-    def wall(self, moment: datetime) -> float:
-        return (moment.astimezone(self.zone).replace(tzinfo=None) - EPOCH).total_seconds()
-
-    def moment(self, wall: float) -> datetime:
-        return (EPOCH + timedelta(seconds=wall)).replace(tzinfo=self.zone).astimezone(UTC)
-
-
-class _Reading(msgspec.Struct, frozen=True):
+class _Reading(QueryOptions, frozen=True):
     n: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 1000
     method: Literal["random", "limit"] = "random"
     repeats: Annotated[int, msgspec.Meta(ge=1, le=25)] = 5
-    seed: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = 0
-    where: str | None = None
     dayfirst: bool | None = None
-    timeout: Annotated[float, msgspec.Meta(gt=0, le=DAY)] = 300
     holidays: str | None = None
 
 
@@ -73,7 +26,6 @@ class Options(_Reading, frozen=True):
     """`detect_freshness` describes each."""
 
     lag: timedelta | None = None
-    on_query: Callable[[str], object] | None = None
 
     @classmethod
     def parse(cls, given: dict[str, Any]) -> "Options":
@@ -86,7 +38,7 @@ class Options(_Reading, frozen=True):
         if on_query is not None and not callable(on_query):
             raise ToolkitError("on_query must be a function of the SQL text, such as print.")
         reading = msgspec.structs.asdict(convert(given, _Reading, "A freshness option"))
-        return cls(**reading, lag=None if lag is None else as_span(lag, "lag"), on_query=on_query)
+        return cls(**reading, lag=None if lag is None else as_span(lag, "lag"))
 
 
 def as_span(value: object, what: str) -> timedelta:

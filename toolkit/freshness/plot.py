@@ -25,9 +25,9 @@ from toolkit.display.theme import (
     nothing_to_plot,
 )
 from toolkit.freshness.history import History
-from toolkit.freshness.options import DAY, HOUR
 from toolkit.freshness.ranking import seconds
 from toolkit.freshness.sampling import Sample
+from toolkit.warehouse.clock import DAY, HOUR
 
 if TYPE_CHECKING:
     from toolkit.freshness.result import Freshness

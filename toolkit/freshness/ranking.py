@@ -19,8 +19,8 @@ import polars as pl
 
 from toolkit.display import duration, share
 from toolkit.freshness import names
-from toolkit.freshness.options import DAY, HOUR, Clock
 from toolkit.freshness.sampling import Sample
+from toolkit.warehouse.clock import DAY, HOUR, Clock
 
 Seconds: TypeAlias = npt.NDArray[np.float64]
 Flaw: TypeAlias = tuple[float, str]

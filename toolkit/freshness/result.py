@@ -15,11 +15,12 @@ from toolkit.errors import ToolkitError
 from toolkit.freshness import backtest
 from toolkit.freshness.exports import Exports, logic, soda_contract
 from toolkit.freshness.history import History
-from toolkit.freshness.options import DAY, HOUR, WEEK, Clock, Moment, Options, Span, as_limits
+from toolkit.freshness.options import Options, Span, as_limits
 from toolkit.freshness.ranking import Seconds
 from toolkit.freshness.sampling import Sample
 from toolkit.freshness.schedule import Schedule
-from toolkit.freshness.table import Name
+from toolkit.warehouse.clock import DAY, HOUR, WEEK, Clock, Moment
+from toolkit.warehouse.table import Name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

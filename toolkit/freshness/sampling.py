@@ -9,9 +9,9 @@ import polars as pl
 
 from toolkit.display import Result, count
 from toolkit.errors import ToolkitError, suggest
-from toolkit.freshness.encodings import Encoding, Unreadable, recognise
-from toolkit.freshness.options import Clock
-from toolkit.freshness.table import Table
+from toolkit.warehouse.clock import Clock
+from toolkit.warehouse.encodings import Encoding, Unreadable, recognise
+from toolkit.warehouse.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

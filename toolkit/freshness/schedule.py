@@ -14,8 +14,8 @@ import numpy.typing as npt
 
 from toolkit.errors import ToolkitError
 from toolkit.freshness.history import History
-from toolkit.freshness.options import DAY, EPOCH, HOUR, MONTH, WEEK
 from toolkit.freshness.ranking import Seconds
+from toolkit.warehouse.clock import DAY, EPOCH, HOUR, MONTH, WEEK
 
 _WEEKS_COMPARED = 8
 # The past must fit well inside the pause and the slack, since the future will hold worse.

@@ -16,9 +16,10 @@ from toolkit.errors import ToolkitError, suggest
 from toolkit.files import StrPath
 from toolkit.freshness.exports import Exports
 from toolkit.freshness.history import ALL_LATER
-from toolkit.freshness.options import DAY, Span
+from toolkit.freshness.options import Span
 from toolkit.freshness.result import CHECKS, Freshness
 from toolkit.freshness.saved import write_checks
+from toolkit.warehouse.clock import DAY
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,15 +9,16 @@ import msgspec
 from toolkit.display import progress
 from toolkit.errors import ToolkitError, suggest
 from toolkit.files import StrPath, convert
-from toolkit.freshness.databases import Database, explaining
 from toolkit.freshness.detect import check_project, check_urn, examine
-from toolkit.freshness.options import Clock, Moment, Options, Span, as_limits
+from toolkit.freshness.options import Options, Span, as_limits
 from toolkit.freshness.result import Freshness
 from toolkit.freshness.saved import read_checks
 from toolkit.freshness.schedule import holiday_days
-from toolkit.freshness.sources import open_source
 from toolkit.freshness.survey import Survey
-from toolkit.freshness.table import Name, Table, find_table, list_tables
+from toolkit.warehouse.clock import Clock, Moment
+from toolkit.warehouse.databases import Database, explaining
+from toolkit.warehouse.sources import open_source
+from toolkit.warehouse.table import Name, Table, find_table, list_tables
 
 if TYPE_CHECKING:
     from toolkit.dbt import Project

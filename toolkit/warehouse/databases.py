@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from toolkit.errors import ToolkitError
-from toolkit.freshness.dialects import DIALECTS, Dialect
+from toolkit.warehouse.dialects import DIALECTS, Dialect
 
 Storage: TypeAlias = Literal["timestamp", "zoned", "date", "text", "number"]
 Schema: TypeAlias = tuple[str, ...]

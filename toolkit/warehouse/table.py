@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from toolkit.errors import ToolkitError, suggest
-from toolkit.freshness.databases import Database, Schema, Storage, explaining
-from toolkit.freshness.options import Options
+from toolkit.warehouse.databases import Database, Schema, Storage, explaining
+from toolkit.warehouse.options import QueryOptions
 
 # Longer than any spelling of a time, so that a sample carries no more of a text than it must.
 _SAMPLED_CHARACTERS = 40
@@ -37,7 +37,7 @@ class Name:
 class Table:
     database: Database
     name: Name
-    options: Options
+    options: QueryOptions
     sql: list[str] = field(default_factory=list)
 
     @property

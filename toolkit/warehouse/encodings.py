@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from toolkit.freshness.databases import Storage
-from toolkit.freshness.dialects import Dialect, layout_pattern
-from toolkit.freshness.names import is_identifier, is_temporal
-from toolkit.freshness.options import DAY, EPOCH, HOUR, YEAR, Clock
+from toolkit.warehouse.clock import DAY, EPOCH, HOUR, YEAR, Clock
+from toolkit.warehouse.column_names import is_identifier, is_temporal
+from toolkit.warehouse.databases import Storage
+from toolkit.warehouse.dialects import Dialect, layout_pattern
 
 ISO = "ISO 8601"
 _ISO = (

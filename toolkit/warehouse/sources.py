@@ -15,9 +15,9 @@ import duckdb
 from toolkit.errors import ToolkitError, missing_extra
 from toolkit.files import open_binary
 from toolkit.frames import as_polars
-from toolkit.freshness.csv_file import read_csv
-from toolkit.freshness.databases import Database, DuckDB, Spark, SQLAlchemy, explaining
-from toolkit.freshness.dialects import DIALECTS
+from toolkit.warehouse.csv_file import read_csv
+from toolkit.warehouse.databases import Database, DuckDB, Spark, SQLAlchemy, explaining
+from toolkit.warehouse.dialects import DIALECTS
 
 _DRIVERS = {
     "postgres": "postgresql+psycopg",

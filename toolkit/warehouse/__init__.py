@@ -1,0 +1,1 @@
+"""Connections, SQL dialects and the ways in which columns hold times."""
