@@ -16,8 +16,8 @@ import toolkit as tk
 import toolkit.lineage.from_dbt
 from benchmarks.harness import Unavailable, case, corpus
 from benchmarks.inputs import dbt_project
-from toolkit.datahub.lineage import read_hub  # noqa: F401 (imports are not timed)
-from toolkit.datahub.lineage_file import read_file  # noqa: F401
+from toolkit.datahub.lineage.aspects import read_hub  # noqa: F401 (imports are not timed)
+from toolkit.datahub.lineage.metadata_file import read_file  # noqa: F401
 
 COLIBRI = Path(__file__).resolve().parent.parent / ".tools" / "colibri" / "bin" / "python"
 # Its command line would also ask the internet for a newer version, and render a report.

@@ -153,7 +153,7 @@ def explorer(_size):
 @case("propagation plug-in, one event", (20, 500, 5_000), "other tables on the server")
 def plug_in(size):
     from tests.propagation.stock import change_event
-    from toolkit.datahub.action import PropagationAction
+    from toolkit.datahub.plugins.action import PropagationAction
 
     project = tk.load_dbt(SAMPLES / "target")
     filled = tk.propagate(tk.column_lineage(project)).backfill

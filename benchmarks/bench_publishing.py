@@ -21,7 +21,7 @@ COLUMNS = 20
 
 
 def _serve(pipe):
-    from toolkit.datahub.standin import server
+    from toolkit.datahub.sandbox import server
 
     answer = server._Handler._answer
     server._Handler._answer = lambda *request: time.sleep(DELAY) or answer(*request)
@@ -121,7 +121,7 @@ def undo(size):
 
 @case("Plan.save, load, export and plot", SMALL, "changes")
 def keep(size):
-    import toolkit.datahub.plot  # noqa: F401
+    import toolkit.datahub.publishing.plot  # noqa: F401
 
     def call():
         tk.Plan.load(plan.save("plan.json"), hub).export("changes.json")
@@ -163,7 +163,7 @@ def source(size):
     from datahub.ingestion.api.common import PipelineContext
 
     from tests.datahub.catalogue import graph_of
-    from toolkit.datahub.ingestion_source import DomainSource
+    from toolkit.datahub.plugins.ingestion_source import DomainSource
 
     with domains(size) as (hub, choice):
         config = {"choice": str(choice.save("domains.yml")), "dbt": "target"}
@@ -173,7 +173,7 @@ def source(size):
 
 @case("sandbox", (60, 120, 600), "nodes")
 def seed(size):
-    import toolkit.datahub.standin.seed  # noqa: F401
+    import toolkit.datahub.sandbox.seed  # noqa: F401
 
     project = tk.load_dbt(dbt_project(size))
     yield lambda: tk.sandbox(project).close()

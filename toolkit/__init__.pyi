@@ -2,7 +2,7 @@ from .choices import load_choices as load_choices
 from .datahub import Plan as Plan
 from .datahub import Receipt as Receipt
 from .datahub import connect as connect
-from .datahub import sandbox as sandbox
+from .datahub.sandbox import sandbox as sandbox
 from .dbt import Project as Project
 from .dbt import load_dbt as load_dbt
 from .display import show as show

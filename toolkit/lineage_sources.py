@@ -40,11 +40,11 @@ def _read(source: object) -> lineage.Lineage:
     if isinstance(source, str | PathLike):
         if "://" in str(source):
             raise ToolkitError("column_lineage was given a URL. Pass tk.connect(url) instead.")
-        from toolkit.datahub.lineage_file import read_file
+        from toolkit.datahub.lineage.metadata_file import read_file
 
         return read_file(source)
     from toolkit.datahub import Hub
-    from toolkit.datahub.lineage import read_hub
+    from toolkit.datahub.lineage.aspects import read_hub
 
     if not isinstance(source, Hub):
         raise ToolkitError(

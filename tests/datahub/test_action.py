@@ -22,7 +22,7 @@ from datahub_actions.pipeline.pipeline_util import create_action, create_action_
 import toolkit as tk
 from tests.dbt.manifests import node, write_project
 from tests.propagation.stock import change_event
-from toolkit.datahub import action as plugin
+from toolkit.datahub.plugins import action as plugin
 
 MODELS = {
     "base": (None, "select 1 as amount"),

@@ -16,8 +16,9 @@ import toolkit as tk
 from tests.dbt.manifests import node
 from tests.lineage.ingestion import COMMON, ingest, shop
 from tests.lineage.projects import load, model, written
-from toolkit.datahub import client, lineage_file
-from toolkit.datahub.lineage import plain_path
+from toolkit.datahub import client
+from toolkit.datahub.lineage import metadata_file
+from toolkit.datahub.lineage.aspects import plain_path
 
 A, B, C = (make_dataset_urn("hive", name) for name in "abc")
 CITY = "[version=2.0].[type=struct].[type=struct].address.[type=string].city"
@@ -212,6 +213,6 @@ def test_a_file_of_another_kind(content):
 
 def test_a_file_past_the_limit():
     with Path("huge.json").open("wb") as file:
-        file.truncate(lineage_file.MAX_FILE_BYTES + 1)
+        file.truncate(metadata_file.MAX_FILE_BYTES + 1)
     with pytest.raises(tk.ToolkitError, match="larger than the limit"):
         tk.column_lineage("huge.json")

@@ -11,8 +11,8 @@ import toolkit as tk
 from tests.datahub.proxy import proxy
 from tests.plots import assert_legible
 from toolkit.datahub.client import Write
-from toolkit.datahub.plot import plot_tally
-from toolkit.datahub.record import SUBJECTS
+from toolkit.datahub.publishing.plot import plot_tally
+from toolkit.datahub.publishing.record import SUBJECTS
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

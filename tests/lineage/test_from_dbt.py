@@ -165,7 +165,7 @@ def with_workers(samples):
     """Code in which two workers parse every model."""
     return (
         "import loky, toolkit as tk\n"
-        "from toolkit.lineage import parse\n"
+        "from toolkit.lineage.sql import parse\n"
         f"project = tk.load_dbt({str(samples / 'target')!r})\n"
         "alone = tk.column_lineage(project)\n"
         "parse._CHARACTERS_PER_WORKER = parse._BATCH_CHARACTERS = 200\n"
@@ -182,7 +182,7 @@ def test_workers_in_a_script_with_no_main_guard(samples):
 
 
 def test_workers_start_without_polars():
-    code = "import sys, toolkit.lineage.parse; print('polars' in sys.modules)"
+    code = "import sys, toolkit.lineage.sql.parse; print('polars' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

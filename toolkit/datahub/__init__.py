@@ -5,8 +5,8 @@ import os
 # The SDK reads this once, as it loads, so it is set before any module here can import the SDK.
 os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
 
-from toolkit.datahub.hub import Hub, connect, sandbox
-from toolkit.datahub.plan import Plan
-from toolkit.datahub.receipt import Receipt
+from toolkit.datahub.hub import Hub, connect
+from toolkit.datahub.publishing.plan import Plan
+from toolkit.datahub.publishing.receipt import Receipt
 
-__all__ = ["Hub", "Plan", "Receipt", "connect", "sandbox"]
+__all__ = ["Hub", "Plan", "Receipt", "connect"]

@@ -1,19 +1,15 @@
-"""`connect`, `sandbox`, and the hub that both return."""
+"""`connect`, and the hub that it returns."""
 
 import os
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import polars as pl
 
 from toolkit.datahub.client import Client
-from toolkit.datahub.domains import live_domains
-from toolkit.datahub.plan import Plan, make_plan
+from toolkit.datahub.planning.domains import live_domains
+from toolkit.datahub.publishing.plan import Plan, make_plan
 from toolkit.errors import ToolkitError
-from toolkit.files import StrPath
-
-if TYPE_CHECKING:
-    from toolkit.dbt import Project
 
 
 class Hub:
@@ -81,33 +77,3 @@ def connect(
     token = token or token_for(url)
     token = token.strip() if isinstance(token, str) else token
     return Hub(open_client(url, token, timeout, retries), token)
-
-
-def sandbox(project: "Project | None" = None, *, path: StrPath | None = None) -> Hub:
-    """Start a stand-in for DataHub on loopback. It runs until the hub or the process is closed.
-
-    Args:
-        project: What DataHub's own dbt source should ingest into it first.
-        path: A SQLite file to keep the metadata in. By default it is kept in memory.
-    """
-    from toolkit.datahub.standin.server import Server
-    from toolkit.datahub.standin.store import Store
-    from toolkit.dbt import Project
-
-    if not isinstance(project, Project | None):
-        raise ToolkitError(
-            f"sandbox was given a {type(project).__name__}. Pass what load_dbt returns, or nothing."
-        )
-    with ExitStack() as running:
-        store = Store(path)
-        running.callback(store.close)
-        if project is not None:
-            from toolkit.datahub.standin.seed import seed
-
-            seed(store, project)
-        server = Server(store)
-        running.callback(server.close)
-        hub = connect(server.url, server.token)
-        hub.name = "the sandbox on 127.0.0.1"
-        hub._resources.push(running.pop_all())
-    return hub

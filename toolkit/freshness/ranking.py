@@ -21,6 +21,7 @@ from toolkit.display import duration, share
 from toolkit.freshness import names
 from toolkit.freshness.sampling import Sample
 from toolkit.warehouse.clock import DAY, HOUR, Clock
+from toolkit.warehouse.column_names import is_temporal
 
 Seconds: TypeAlias = npt.NDArray[np.float64]
 Flaw: TypeAlias = tuple[float, str]
@@ -103,9 +104,7 @@ def rank(sample: Sample, clock: Clock) -> pl.DataFrame:
     """The candidates, best first, by their median score over the samples."""
     now = clock.wall(clock.now)
     guessed = {
-        name
-        for name, kind in sample.encodings.items()
-        if kind.ticks and not names.is_temporal(name)
+        name for name, kind in sample.encodings.items() if kind.ticks and not is_temporal(name)
     }
     draws = [
         [Column(times.name, seconds(times), now, times.name in guessed) for times in draw]

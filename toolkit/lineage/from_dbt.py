@@ -6,8 +6,8 @@ from toolkit.collector import collector_paused
 from toolkit.dbt import Project
 from toolkit.lineage.graph import COLUMN, EDGE, GAP, Lineage, rows
 from toolkit.lineage.kinds import KINDS
-from toolkit.lineage.nodes import Node, Nodes
-from toolkit.lineage.trace import Tracer
+from toolkit.lineage.sql.nodes import Node, Nodes
+from toolkit.lineage.sql.trace import Tracer
 
 
 @collector_paused()

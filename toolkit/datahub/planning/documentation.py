@@ -16,8 +16,8 @@ from toolkit.datahub.changes import (
     is_our_entry,
 )
 from toolkit.datahub.client import Json, Stored
-from toolkit.datahub.lineage import column_of, plain_path
-from toolkit.datahub.planner import Planner, by_name, field, twins_of
+from toolkit.datahub.lineage.aspects import column_of, plain_path
+from toolkit.datahub.planning.planner import Planner, by_name, field, twins_of
 from toolkit.display import count
 from toolkit.propagation import Reach
 from toolkit.propagation.retraction import outdated

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from toolkit.lineage.kinds import Kind
-from toolkit.lineage.outline import Gap
+from toolkit.lineage.sql.outline import Gap
 
 
 class Origin(NamedTuple):

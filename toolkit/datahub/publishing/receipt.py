@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from toolkit.datahub.changes import Change
-from toolkit.datahub.record import Record, as_frame, tally, tally_lines
-from toolkit.datahub.writer import CONFLICT, PENDING, RESTORED, SPARED, Writer
+from toolkit.datahub.publishing.record import Record, as_frame, tally, tally_lines
+from toolkit.datahub.publishing.writer import CONFLICT, PENDING, RESTORED, SPARED, Writer
 from toolkit.display import Result, count
 from toolkit.display.table import Preview
 from toolkit.errors import ToolkitError
@@ -84,7 +84,7 @@ class Receipt(Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """What happened to each kind of metadata."""
-        from toolkit.datahub.plot import plot_tally
+        from toolkit.datahub.publishing.plot import plot_tally
 
         return plot_tally(tally(self.frame, "outcome"), self._finding(), ax)
 

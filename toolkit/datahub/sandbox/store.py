@@ -14,8 +14,8 @@ from msgspec.json import decode, encode
 
 from toolkit.datahub.client import Json
 from toolkit.datahub.patch import patched
+from toolkit.datahub.sandbox.schema import Invalid, is_timeseries, key_of, record_name, validate
 from toolkit.datahub.siblings import derived_twins
-from toolkit.datahub.standin.schema import Invalid, is_timeseries, key_of, record_name, validate
 from toolkit.errors import ToolkitError
 from toolkit.files import StrPath
 

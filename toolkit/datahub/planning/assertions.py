@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 from toolkit.datahub.changes import EVENT, Change, digest, is_ours
 from toolkit.datahub.client import Aspects, Json
-from toolkit.datahub.documentation import field_urn
-from toolkit.datahub.planner import Planner, by_name, is_deleted
+from toolkit.datahub.planning.documentation import field_urn
+from toolkit.datahub.planning.planner import Planner, by_name, is_deleted
 from toolkit.display import count
 from toolkit.freshness import Freshness, Survey
 from toolkit.freshness.options import whole_units

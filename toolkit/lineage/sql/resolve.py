@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from toolkit.lineage.kinds import Kind
-from toolkit.lineage.outline import (
+from toolkit.lineage.sql.outline import (
     Cte,
     Gap,
     Item,
@@ -24,7 +24,7 @@ from toolkit.lineage.outline import (
     Uses,
     With,
 )
-from toolkit.lineage.relation import (
+from toolkit.lineage.sql.relation import (
     GENERATE,
     Column,
     Lookup,

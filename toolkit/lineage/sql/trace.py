@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from toolkit.display import progress
 from toolkit.lineage.kinds import Kind
-from toolkit.lineage.nodes import Node, Nodes
-from toolkit.lineage.outline import Gap, Name, Outline
-from toolkit.lineage.parse import TOO_COMPLEX, outline_all
-from toolkit.lineage.relation import GENERATE, Origin, Relation
-from toolkit.lineage.resolve import Resolver, Scope
+from toolkit.lineage.sql.nodes import Node, Nodes
+from toolkit.lineage.sql.outline import Gap, Name, Outline
+from toolkit.lineage.sql.parse import TOO_COMPLEX, outline_all
+from toolkit.lineage.sql.relation import GENERATE, Origin, Relation
+from toolkit.lineage.sql.resolve import Resolver, Scope
 
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 _MADE_BY_DBT = {*_SNAPSHOT_COLUMNS, "dbt_is_deleted"}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqlglot import Dialect, exp
 
 from toolkit.lineage.kinds import Kind
-from toolkit.lineage.outline import (
+from toolkit.lineage.sql.outline import (
     Cte,
     Gap,
     Item,

@@ -13,9 +13,9 @@ import polars as pl
 
 from toolkit.datahub.changes import Change
 from toolkit.datahub.client import Json, entity_type
-from toolkit.datahub.planner import Planner
-from toolkit.datahub.receipt import Receipt
-from toolkit.datahub.record import SUBJECTS, Record, as_frame, tally, tally_lines
+from toolkit.datahub.planning.planner import Planner
+from toolkit.datahub.publishing.receipt import Receipt
+from toolkit.datahub.publishing.record import SUBJECTS, Record, as_frame, tally, tally_lines
 from toolkit.display import Result, count
 from toolkit.display.table import Preview
 from toolkit.errors import ToolkitError
@@ -104,7 +104,7 @@ class Plan(Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """What would happen to each kind of metadata."""
-        from toolkit.datahub.plot import plot_tally
+        from toolkit.datahub.publishing.plot import plot_tally
 
         return plot_tally(tally(self.frame, "action"), self._finding(), ax)
 
@@ -135,9 +135,9 @@ def make_plan(hub: "Hub", results: Iterable[object], overwrite: bool) -> Plan:
 
 
 def _consider(planner: Planner, results: Iterable[object]) -> None:
-    from toolkit.datahub.assertions import plan_assertions
-    from toolkit.datahub.documentation import plan_documentation
-    from toolkit.datahub.domains import plan_domains
+    from toolkit.datahub.planning.assertions import plan_assertions
+    from toolkit.datahub.planning.documentation import plan_documentation
+    from toolkit.datahub.planning.domains import plan_domains
     from toolkit.domains import DomainChoice
     from toolkit.freshness import Freshness, Survey
     from toolkit.propagation import Reach

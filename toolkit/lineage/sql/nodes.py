@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from toolkit.lineage.outline import Name
+from toolkit.lineage.sql.outline import Name
 
 if TYPE_CHECKING:
     from toolkit.dbt import Project

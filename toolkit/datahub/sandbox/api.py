@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import unquote_plus
 
 from toolkit.datahub.client import ENTITIES, Json, entity_type
-from toolkit.datahub.standin.schema import is_timeseries, key_of, record_name
-from toolkit.datahub.standin.store import PreconditionFailed, Proposal, Store
+from toolkit.datahub.sandbox.schema import is_timeseries, key_of, record_name
+from toolkit.datahub.sandbox.store import PreconditionFailed, Proposal, Store
 
 VERSION = "v1.7.0"
 _RELATIONSHIP_ASPECTS = {

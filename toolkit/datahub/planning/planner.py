@@ -7,8 +7,8 @@ from typing import Any
 
 from toolkit.datahub.changes import UNDONE, Action, Change, holds, is_ours, marks
 from toolkit.datahub.client import Aspects, Client, Json, Stored
-from toolkit.datahub.lineage import plain_path
-from toolkit.datahub.nearest import DatasetIndex
+from toolkit.datahub.lineage.aspects import plain_path
+from toolkit.datahub.planning.nearest import DatasetIndex
 from toolkit.errors import ToolkitError
 from toolkit.urns import dataset_parts
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 import msgspec
 
 from toolkit.datahub.client import Aspects, Json, Stored
-from toolkit.datahub.lineage import ASPECTS, from_aspects
+from toolkit.datahub.lineage.aspects import ASPECTS, from_aspects
 from toolkit.datahub.patch import patched
 from toolkit.datahub.siblings import derived_twins
 from toolkit.errors import ToolkitError

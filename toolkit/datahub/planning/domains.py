@@ -10,7 +10,7 @@ import polars as pl
 
 from toolkit.datahub.changes import Change, attribution, entries, is_our_entry, is_ours
 from toolkit.datahub.client import Aspects, Client, Json
-from toolkit.datahub.planner import Planner, field, is_deleted, twins_of
+from toolkit.datahub.planning.planner import Planner, field, is_deleted, twins_of
 
 if TYPE_CHECKING:
     from toolkit.domains import DomainChoice

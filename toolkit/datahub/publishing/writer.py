@@ -5,10 +5,10 @@ from typing import Any
 
 from toolkit.datahub.changes import EVENT, LISTS, UNDONE, Change, entries, holds, is_ours
 from toolkit.datahub.client import Client, Outdated, Stored, Write, batches, entity_type
-from toolkit.datahub.domains import place_of
-from toolkit.datahub.lineage import column_of
-from toolkit.datahub.planner import by_name, is_deleted
-from toolkit.datahub.unpicking import around_later_edits
+from toolkit.datahub.lineage.aspects import column_of
+from toolkit.datahub.planning.domains import place_of
+from toolkit.datahub.planning.planner import by_name, is_deleted
+from toolkit.datahub.publishing.unpicking import around_later_edits
 from toolkit.display import progress
 
 WRITE_BATCH = 200

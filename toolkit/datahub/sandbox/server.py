@@ -10,9 +10,9 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import msgspec
 
-from toolkit.datahub.standin.api import ROUTES, NotFound, Request
-from toolkit.datahub.standin.schema import Invalid
-from toolkit.datahub.standin.store import PreconditionFailed, Store
+from toolkit.datahub.sandbox.api import ROUTES, NotFound, Request
+from toolkit.datahub.sandbox.schema import Invalid
+from toolkit.datahub.sandbox.store import PreconditionFailed, Store
 
 MAX_REQUEST_BYTES = 16_000_000
 

@@ -15,8 +15,8 @@ from datahub.ingestion.source.dbt.dbt_core import DBTCoreConfig, DBTCoreSource
 from sqlglot.dialects import Dialect, DuckDB
 
 from toolkit.datahub.client import Json
-from toolkit.datahub.standin.schema import Invalid
-from toolkit.datahub.standin.store import Proposal, Store
+from toolkit.datahub.sandbox.schema import Invalid
+from toolkit.datahub.sandbox.store import Proposal, Store
 from toolkit.dbt import Project
 from toolkit.display import count, progress
 from toolkit.errors import ToolkitError

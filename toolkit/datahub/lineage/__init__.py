@@ -1,0 +1,1 @@
+"""Column lineage from a DataHub server or metadata file."""

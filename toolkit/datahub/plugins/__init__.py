@@ -1,0 +1,1 @@
+"""Plug-ins for DataHub's ingestion and actions frameworks."""

@@ -1,0 +1,1 @@
+"""Plans and receipts: writes changes, and takes them back."""

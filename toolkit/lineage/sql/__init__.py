@@ -1,0 +1,1 @@
+"""Traces each column through dbt's compiled SQL."""
