@@ -1,9 +1,12 @@
-"""The one error type, and the wording that several readers share."""
+"""The one error type, and the checks of arguments that several calls share."""
 
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import ModuleType
+from typing import TypeVar, cast
+
+Item = TypeVar("Item")
 
 
 class ToolkitError(Exception):
@@ -19,6 +22,22 @@ def suggest(wanted: str, known: Iterable[str]) -> str:
     if not names:
         return "There are none to choose from."
     return f"Choose from {', '.join(names[:10])}{', ...' if len(names) > 10 else '.'}"
+
+
+def check_known(given: Iterable[object], known: Collection[str], problem: str) -> None:
+    """Refuse the first name that is not known. `problem` starts the message: "There is no X"."""
+    for name in given:
+        if name not in known:
+            raise ToolkitError(f"{problem} {name!r}. {suggest(str(name), known)}")
+
+
+def as_list(value: Item | Iterable[Item] | None) -> list[Item]:
+    """The items of an argument that takes a list. A single string is one item, not its letters."""
+    if value is None:
+        return []
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return list(value)
+    return [cast(Item, value)]
 
 
 def missing_extra(extra: str, purpose: str) -> ToolkitError:

@@ -6,6 +6,8 @@ import polars as pl
 
 _DATASET = r"^urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),([^,]+),([A-Z_]+)\)$"
 _COLUMN = r"^urn:li:schemaField:\((.*\)),(.*)\)$"
+# DataHub encodes only these. Spaces, slashes and percent signs stay as they are.
+_ESCAPES = {"(": "%28", ")": "%29", ",": "%2C", "\u241f": "%E2%90%9F"}
 
 
 def dataset_urn(platform: str, name: pl.Expr, env: str, *, lowercase: bool = False) -> pl.Expr:
@@ -44,5 +46,17 @@ def short_name(urn: str) -> str:
     return f"{parts[0]}:{parts[1].rpartition('.')[2]}" if parts else urn
 
 
+def escape(part: str) -> str:
+    """One part of a URN, with the characters that would end it percent-encoded."""
+    return part.translate(str.maketrans(_ESCAPES))
+
+
+def unescape(part: str) -> str:
+    """The text that `escape` was given."""
+    for character, code in _ESCAPES.items():
+        part = part.replace(code, character)
+    return part
+
+
 def _escaped(part: pl.Expr) -> pl.Expr:
-    return part.str.replace_many(["(", ")", ",", "\u241f"], ["%28", "%29", "%2C", "%E2%90%9F"])
+    return part.str.replace_many(_ESCAPES)

@@ -83,9 +83,9 @@ def test_an_ambient_token_goes_only_to_its_own_server(cat, monkeypatch, login):
 
 def test_import_turns_telemetry_off_and_an_open_sandbox_lets_python_exit():
     code = (
-        "import sys, toolkit.datahub as hub; assert 'datahub' not in sys.modules;"
+        "import sys, toolkit.datahub; assert 'datahub' not in sys.modules;"
         "from datahub.telemetry import telemetry; assert not telemetry.ENV_ENABLED;"
-        "left_open = hub.sandbox()"
+        "left_open = toolkit.sandbox()"
     )
     plain = {k: v for k, v in os.environ.items() if k not in ("DATAHUB_TELEMETRY_ENABLED", "CI")}
     subprocess.run([sys.executable, "-c", code], env=plain, check=True, timeout=100)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from toolkit.errors import ToolkitError, suggest
+from toolkit.errors import ToolkitError, check_known
 from toolkit.files import StrPath, as_path, convert, read_yaml, resolve_variables
 
 _PLATFORM_OF_ADAPTER = {"sqlserver": "mssql", "synapse": "mssql"}
@@ -37,8 +37,7 @@ class UrnOptions:
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "UrnOptions":
-        for name in given.keys() - _URN_OPTIONS:
-            raise ToolkitError(f"load_dbt has no option {name!r}. {suggest(name, _URN_OPTIONS)}")
+        check_known(given, _URN_OPTIONS, "load_dbt has no option")
         options = convert(dict(given), cls, "A URN option")
         if (options.target_platform or "").lower() == "dbt":
             raise ToolkitError(
@@ -66,8 +65,7 @@ def _check_env(env: str) -> None:
     from datahub.metadata.schema_classes import FabricTypeClass
 
     known = [name for name in vars(FabricTypeClass) if name.isupper()]
-    if env not in known:
-        raise ToolkitError(f"DataHub has no env {env!r}. {suggest(env, known)}")
+    check_known([env], known, "DataHub has no env")
 
 
 class Recipe:

@@ -2,25 +2,23 @@
 
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
-from toolkit.display import count, share
-from toolkit.display.theme import BLUE, PALE, canvas, legend_below, nothing_to_plot
+from toolkit.display import bar_chart, count, share, theme
 
 
 def plot_described(nodes: pl.DataFrame, ax: Axes | None) -> Axes:
     if nodes.is_empty():
-        return nothing_to_plot(ax, "The project has no models, seeds, snapshots or sources")
+        return theme.nothing_to_plot(ax, "The project has no models, seeds, snapshots or sources")
     kinds = (
         nodes.group_by("resource_type")
         .agg(tables=pl.len(), described=pl.col("description").count())
-        .sort("tables", "resource_type")
+        .sort("tables", "resource_type", descending=True)
     )
     described = share(nodes["description"].count(), nodes.height)
-    with canvas(ax, f"{described} of {count(nodes.height, 'table')} have a description", 2.8) as ax:
-        ax.barh(kinds["resource_type"], kinds["tables"], color=PALE, label="no description")
-        ax.barh(kinds["resource_type"], kinds["described"], color=BLUE, label="described")
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-        ax.set_xlabel("tables")
-        legend_below(ax)
-    return ax
+    finding = f"{described} of {count(nodes.height, 'table')} have a description"
+    series = {
+        "described": kinds["described"].to_list(),
+        "no description": (kinds["tables"] - kinds["described"]).to_list(),
+    }
+    labels, colours = kinds["resource_type"].to_list(), {"no description": theme.PALE}
+    return bar_chart(ax, finding, labels, series, unit="tables", colours=colours)

@@ -14,8 +14,7 @@ from toolkit.dbt import schema
 from toolkit.dbt.artifacts import Artifacts
 from toolkit.dbt.options import Recipe, UrnOptions
 from toolkit.dbt.tables import column_frame, group_frame, node_frame
-from toolkit.display import Result, count, share
-from toolkit.display.table import Preview
+from toolkit.display import Preview, Result, count, share
 from toolkit.errors import ToolkitError
 from toolkit.files import StrPath
 

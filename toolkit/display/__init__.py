@@ -1,8 +1,6 @@
-"""How results show themselves. Plots import `theme` and explorers `explorer` when first drawn."""
+"""How results show themselves: text, tables, charts and editors."""
 
-from toolkit.display.progress import progress
-from toolkit.display.result import Result
-from toolkit.display.table import show
-from toolkit.display.wording import count, duration, share
+import lazy_loader
 
-__all__ = ["Result", "count", "duration", "progress", "share", "show"]
+# Names load on first use, so that matplotlib and the widgets load only when something is drawn.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

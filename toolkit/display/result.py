@@ -29,6 +29,10 @@ class Result(ABC):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the finding on `ax`, or on a new figure, and return the axes."""
 
+    def finding(self) -> str:
+        """The first line of `summary`."""
+        return self.summary().partition("\n")[0]
+
     def to_pandas(self) -> "pd.DataFrame":
         """`frame` as a pandas frame."""
         return self.frame.to_pandas()

@@ -10,8 +10,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from toolkit.dbt import Project
-from toolkit.display import Result, count, share
-from toolkit.display.table import Preview
+from toolkit.display import Preview, Result, count, share
 from toolkit.domains import layout
 from toolkit.domains.answers import Answers, Settings
 from toolkit.domains.drift import Catalogue, Drift, between_manifests, since_published

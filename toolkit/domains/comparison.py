@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 from toolkit.dbt import Project
-from toolkit.display import Result, count
-from toolkit.display.table import Preview
+from toolkit.display import Preview, Result, count
 from toolkit.domains import layout, names
 from toolkit.domains.answers import Answers, Settings
 from toolkit.domains.choice import DomainChoice, apply_rules
@@ -23,7 +22,7 @@ from toolkit.files import StrPath, as_path, convert
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from toolkit.display.explorer import Explorer
+    from toolkit.display import Explorer
 
 _COLUMNS = ("fqn", "external_location", "tag", "meta", "group", "folder", "package", "lineage")
 

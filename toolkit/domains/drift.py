@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import polars as pl
 
-from toolkit.display import Result, count
-from toolkit.display.table import Preview
+from toolkit.display import Preview, Result, count
 from toolkit.domains.names import fold, listed
 from toolkit.errors import ToolkitError
 
@@ -53,7 +52,7 @@ class Drift(Result):
         """The commonest changes."""
         from toolkit.domains.plot import plot_moves
 
-        return plot_moves(self.frame, self.summary().split("\n")[0].rstrip("."), ax)
+        return plot_moves(self.frame, self.finding().rstrip("."), ax)
 
     def _preview(self) -> Preview:
         return Preview(self.frame.drop("unique_id", "urn"), rest=".frame holds them all")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from ipywidgets import Checkbox, Dropdown
 
-from toolkit.display.explorer import Explorer, View
+from toolkit.display import Explorer, View
 from toolkit.errors import ToolkitError
 
 if TYPE_CHECKING:

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from toolkit.display import count, share, theme
-from toolkit.display.theme import canvas, clip, nothing_to_plot
 from toolkit.domains.layout import inside
 from toolkit.domains.names import commonest
 
@@ -48,7 +47,7 @@ def plot_moves(moves: pl.DataFrame, finding: str, ax: Axes | None) -> Axes:
 
 def plot_agreement(agreement: pl.DataFrame, ax: Axes | None) -> Axes:
     if agreement.is_empty():
-        return nothing_to_plot(ax, "No two strategies answer for the same table")
+        return theme.nothing_to_plot(ax, "No two strategies answer for the same table")
     cells = {
         (first, second): (ratio, f"{share(agree, both)}\nof {both:,}")
         for first, second, both, agree, ratio in agreement.rows()
@@ -56,7 +55,7 @@ def plot_agreement(agreement: pl.DataFrame, ax: Axes | None) -> Axes:
     close = agreement.filter(pl.col("share") >= 0.9).height
     finding = f"Pairs of strategies that agree on 90% or more: {close} of {agreement.height}"
     rows, columns = (list(dict.fromkeys(agreement[side])) for side in ("first", "second"))
-    with canvas(ax, finding, 2.2 + 0.42 * len(rows)) as ax:
+    with theme.canvas(ax, finding, 2.2 + 0.42 * len(rows)) as ax:
         _grid(ax, rows, columns, cells)
         ax.set_xlabel("the same answer, as a share of the tables that both answer for")
     return ax
@@ -64,7 +63,7 @@ def plot_agreement(agreement: pl.DataFrame, ax: Axes | None) -> Axes:
 
 def plot_flow(flow: pl.DataFrame, ax: Axes | None) -> Axes:
     if flow.is_empty():
-        return nothing_to_plot(ax, "No lineage joins two tables that have a domain")
+        return theme.nothing_to_plot(ax, "No lineage joins two tables that have a domain")
     # The ends of the heaviest crossings come first, since the title already says what stays inside.
     ranked = flow.sort(pl.col("upstream") == pl.col("downstream"), maintain_order=True)
     names = list(dict.fromkeys(name for row in ranked.rows() for name in row[:2]))
@@ -75,7 +74,7 @@ def plot_flow(flow: pl.DataFrame, ax: Axes | None) -> Axes:
     finding = f"{share(inside(flow), total)} of {count(total, 'lineage edge')} stay inside a domain"
     if len(names) > MAX_CELLS:
         finding += f"; the {MAX_CELLS} most entangled of {len(names):,} shown"
-    with canvas(ax, finding, 2.8 + 0.3 * len(shown)) as ax:
+    with theme.canvas(ax, finding, 2.8 + 0.3 * len(shown)) as ax:
         _grid(ax, shown, shown, cells)
         ax.set(xlabel="edges to this domain", ylabel="from this domain")
     return ax
@@ -84,21 +83,21 @@ def plot_flow(flow: pl.DataFrame, ax: Axes | None) -> Axes:
 def _bars(sizes: pl.DataFrame, order: list[str], finding: str, ax: Axes | None) -> Axes:
     """Stack the `tables` of each `part` of the first few `bar`s, and end each in its total."""
     if not order:
-        return nothing_to_plot(ax, finding)
+        return theme.nothing_to_plot(ax, finding)
     if len(order) > MAX_BARS:
         finding += f"; the largest {MAX_BARS} of {len(order):,} shown"
     ends = dict.fromkeys(order[:MAX_BARS], 0)
     sizes = sizes.filter(pl.col("bar").is_in(list(ends)), pl.col("tables") > 0)
     parts = sizes.group_by("part", maintain_order=True).agg("bar", "tables").rows()
-    with canvas(ax, finding, 2.0 + 0.26 * len(ends)) as ax:
+    with theme.canvas(ax, finding, 2.0 + 0.26 * len(ends)) as ax:
         for (part, bars, tables), colour in zip(parts, cycle(theme.PALETTE)):
             rows, left = [order.index(bar) for bar in bars], [ends[bar] for bar in bars]
             colour = theme.PALE if part == _UNUSABLE else colour
-            ax.barh(rows, tables, left=left, color=colour, label=clip(part))
+            ax.barh(rows, tables, left=left, color=colour, label=theme.clip(part))
             ends.update(zip(bars, np.add(left, tables), strict=True))
         for row, total in enumerate(ends.values()):
             ax.text(total, row, f" {total:,}", va="center", in_layout=False)
-        ax.set_yticks(range(len(ends)), [clip(bar, 45) for bar in ends])
+        ax.set_yticks(range(len(ends)), [theme.clip(bar, 45) for bar in ends])
         ax.set(
             xlabel="tables", xlim=(0, max(1, *ends.values()) * 1.1), ylim=(len(ends) - 0.4, -0.6)
         )
@@ -119,8 +118,8 @@ def _grid(
         ink = "white" if shade > 0.55 else theme.INK
         ax.text(x, y, text, ha="center", va="center", size=8, color=ink)
     ax.imshow(shades, cmap=theme.HEAT, vmin=-0.1, vmax=1, aspect="auto")
-    ax.set_yticks(range(len(rows)), [clip(row, 24) for row in rows])
-    labels = [clip(column, 24) for column in columns]
+    ax.set_yticks(range(len(rows)), [theme.clip(row, 24) for row in rows])
+    labels = [theme.clip(column, 24) for column in columns]
     room = 170 / len(labels)
     crowded = any(len(a + b) > room for a, b in pairwise(labels))
     ax.set_xticks(range(len(labels)), labels, rotation=90 if crowded else 0)

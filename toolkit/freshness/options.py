@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
-from toolkit.errors import ToolkitError, suggest
+from toolkit.errors import ToolkitError, check_known
 from toolkit.files import convert
 from toolkit.warehouse.clock import DAY, HOUR
 from toolkit.warehouse.options import QueryOptions
@@ -29,9 +29,7 @@ class Options(_Reading, frozen=True):
 
     @classmethod
     def parse(cls, given: dict[str, Any]) -> "Options":
-        for name in given.keys() - set(cls.__struct_fields__):
-            hint = suggest(name, cls.__struct_fields__)
-            raise ToolkitError(f"There is no freshness option {name!r}. {hint}")
+        check_known(given, cls.__struct_fields__, "There is no freshness option")
         if given.get("method", "random") not in ("random", "limit"):
             raise ToolkitError(f"method is {given['method']!r}. Pass 'random' or 'limit'.")
         lag, on_query = given.get("lag"), given.get("on_query")

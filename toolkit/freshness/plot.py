@@ -12,18 +12,7 @@ from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from toolkit.display import count, duration, share
-from toolkit.display.theme import (
-    BLUE,
-    GREY,
-    HEAT,
-    ORANGE,
-    RED,
-    canvas,
-    clip,
-    legend_below,
-    nothing_to_plot,
-)
+from toolkit.display import count, duration, share, theme
 from toolkit.freshness.history import History
 from toolkit.freshness.ranking import seconds
 from toolkit.freshness.sampling import Sample
@@ -58,14 +47,14 @@ def plot_columns(
     values = {name: seconds(sample.frame[name]) for name in columns[:_MOST_COLUMNS]}
     values = {name: times[~np.isnan(times)] for name, times in values.items()}
     if not any(map(len, values.values())):
-        return nothing_to_plot(ax, f"{clip(sample.table)} has no times to show")
+        return theme.nothing_to_plot(ax, f"{theme.clip(sample.table)} has no times to show")
     # A column of birth dates would squeeze the others into a sliver, so each has its own scale.
-    with canvas(ax, finding, 1.4 + 0.5 * len(values)) as ax:
+    with theme.canvas(ax, finding, 1.4 + 0.5 * len(values)) as ax:
         for row, (name, times) in enumerate(values.items()):
             if len(times):
                 heights, edges = np.histogram(times, 60, (times.min() - 1, times.max() + 1))
                 tops = row + 0.4 - 0.8 * heights / heights.max()
-                colour = BLUE if name == chosen else GREY
+                colour = theme.BLUE if name == chosen else theme.GREY
                 ax.stairs(
                     tops, np.linspace(0, 1, len(edges)), baseline=row + 0.4, fill=True, color=colour
                 )
@@ -74,7 +63,7 @@ def plot_columns(
         filled = [share(len(times), sample.frame.height) for times in values.values()]
         ax.set_yticks(
             range(len(values)),
-            [f"{clip(n, 26)}\n{f} filled" for n, f in zip(values, filled, strict=True)],
+            [f"{theme.clip(n, 26)}\n{f} filled" for n, f in zip(values, filled, strict=True)],
         )
         ax.set(xlim=(-0.2, 1.2), ylim=(len(values) - 0.5, -0.6), xticks=[])
         ax.set_xlabel("sampled rows, from each column's oldest value to its newest")
@@ -87,7 +76,7 @@ def _needs_schedule(
     @wraps(plot)
     def guarded(found: "Freshness", ax: Axes | None) -> Axes:
         if found.schedule is None:
-            return nothing_to_plot(ax, found.summary().partition("\n")[0])
+            return theme.nothing_to_plot(ax, found.finding())
         return plot(found, found.arrivals, ax)
 
     return guarded
@@ -103,16 +92,24 @@ def plot_arrivals(found: "Freshness", history: History, ax: Axes | None) -> Axes
     rows, _ = np.histogram(history.first, edges, weights=history.rows)
     period = span((now - history.first[0]) // step * step)
     finding = (
-        f"{clip(found.table)} is {found.status.replace('warn', 'late')}; "
+        f"{theme.clip(found.table)} is {found.status.replace('warn', 'late')}; "
         f"{count(len(alarms), 'alarm')} would have fired in {period}"
     )
-    with canvas(ax, finding, 3.4) as ax:
+    with theme.canvas(ax, finding, 3.4) as ax:
         # Matplotlib counts dates in days since 1970.
         ax.stairs(
-            rows, edges / DAY, fill=True, color=BLUE, label=f"rows by {clip(found.column or '')}"
+            rows,
+            edges / DAY,
+            fill=True,
+            color=theme.BLUE,
+            label=f"rows by {theme.clip(found.column or '')}",
         )
         ax.plot(
-            alarms / DAY, np.full(len(alarms), 1.08 * rows.max()), "v", color=RED, label="alarm"
+            alarms / DAY,
+            np.full(len(alarms), 1.08 * rows.max()),
+            "v",
+            color=theme.RED,
+            label="alarm",
         )
         locator = AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
@@ -121,7 +118,7 @@ def plot_arrivals(found: "Freshness", history: History, ax: Axes | None) -> Axes
         ax.locator_params(axis="y", integer=True)
         ax.set(xlabel=f"time ({found.clock.zone})", ylim=(0, 1.16 * rows.max()))
         ax.set_ylabel(f"rows per {'day' if step == DAY else 'hour'}")
-        legend_below(ax)
+        theme.legend_below(ax)
     return ax
 
 
@@ -141,19 +138,19 @@ def plot_gaps(found: "Freshness", history: History, ax: Axes | None) -> Axes:
     finding = (
         f"A long gap is {typical['all']} in all rows; {' and '.join(told) or 'none by'} sampling"
     )
-    with canvas(ax, finding, 1.9 + 0.3 * len(gaps)) as ax:
+    with theme.canvas(ax, finding, 1.9 + 0.3 * len(gaps)) as ax:
         for label, each in gaps.items():
-            colour = BLUE if label == "all rows" else GREY
+            colour = theme.BLUE if label == "all rows" else theme.GREY
             ax.plot(each.clip(1), [label] * len(each), "o", color=colour, alpha=0.5)
-        ax.axvline(found.warn_after.total_seconds(), color=ORANGE, label="warn_after")
+        ax.axvline(found.warn_after.total_seconds(), color=theme.ORANGE, label="warn_after")
         ax.axvline(
-            found.error_after.total_seconds(), color=RED, linestyle="--", label="error_after"
+            found.error_after.total_seconds(), color=theme.RED, linestyle="--", label="error_after"
         )
         ax.set(
             xscale="log", xlabel="the 20 longest gaps between rows", ylim=(len(gaps) - 0.5, -0.5)
         )
         duration_axis(ax.xaxis)
-        legend_below(ax)
+        theme.legend_below(ax)
     return ax
 
 
@@ -168,9 +165,11 @@ def plot_week(found: "Freshness", history: History, ax: Axes | None) -> Axes:
     weeks = by_hour_of_week(np.arange(hours[0], hours[-1] + 1))
     shares = by_hour_of_week(np.unique(hours)) / weeks.clip(1)
     usual = f"rows come in {(shares > 0.5).sum()} of a usual week's 168 hours"
-    with canvas(ax, f"The rhythm of {clip(found.table)} is “{found.rhythm}”: {usual}", 3.2) as ax:
+    with theme.canvas(
+        ax, f"The rhythm of {theme.clip(found.table)} is “{found.rhythm}”: {usual}", 3.2
+    ) as ax:
         cells = ax.imshow(
-            shares, cmap=HEAT, vmin=0, vmax=1, aspect="auto", extent=(0, 24, 6.5, -0.5)
+            shares, cmap=theme.HEAT, vmin=0, vmax=1, aspect="auto", extent=(0, 24, 6.5, -0.5)
         )
         ax.set_yticks(range(7), ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"])
         ax.set(xticks=range(0, 25, 3), xlabel=f"hour of the day ({found.clock.zone})")
@@ -181,7 +180,9 @@ def plot_week(found: "Freshness", history: History, ax: Axes | None) -> Axes:
 @_needs_schedule
 def plot_tradeoff(found: "Freshness", history: History, ax: Axes | None) -> Axes:
     if (replay := found.replay) is None:
-        return nothing_to_plot(ax, f"{clip(found.table)} has too little history for a backtest")
+        return theme.nothing_to_plot(
+            ax, f"{theme.clip(found.table)} has too little history for a backtest"
+        )
     ours, flat, fixed = replay.rules.values()
     (alarms, hours), (fixed_alarms, fixed_hours) = replay.score(ours), replay.score(fixed)
     finding = (
@@ -190,13 +191,16 @@ def plot_tradeoff(found: "Freshness", history: History, ax: Axes | None) -> Axes
     )
     longest = max(flat[0], DAY) * 1.3
     curves = {
-        "calendar, tighter or looser": (BLUE, [ours * scale for scale in np.linspace(0.2, 2, 90)]),
+        "calendar, tighter or looser": (
+            theme.BLUE,
+            [ours * scale for scale in np.linspace(0.2, 2, 90)],
+        ),
         "any flat limit": (
-            GREY,
+            theme.GREY,
             [flat * 0 + limit for limit in np.geomspace(flat[0] / 50, longest, 120)],
         ),
     }
-    with canvas(ax, finding) as ax:
+    with theme.canvas(ax, finding) as ax:
         for label, (colour, allowances) in curves.items():
             ax.plot(
                 *np.transpose([replay.score(each)[::-1] for each in allowances]),
@@ -204,7 +208,7 @@ def plot_tradeoff(found: "Freshness", history: History, ax: Axes | None) -> Axes
                 label=label,
             )
         for (rule, allowance), mark, colour in zip(
-            replay.rules.items(), "osX", (BLUE, GREY, RED), strict=True
+            replay.rules.items(), "osX", (theme.BLUE, theme.GREY, theme.RED), strict=True
         ):
             ax.plot(
                 *replay.score(allowance)[::-1],
@@ -216,5 +220,5 @@ def plot_tradeoff(found: "Freshness", history: History, ax: Axes | None) -> Axes
             )
         ax.set_ylim(0, max(6, 1.3 * fixed_alarms))
         ax.set(xlabel="median hours to notice a stall", ylabel="false alarms per 30 days")
-        legend_below(ax, columns=3)
+        theme.legend_below(ax, columns=3)
     return ax

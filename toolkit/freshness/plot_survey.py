@@ -6,23 +6,12 @@ from typing import TYPE_CHECKING
 import polars as pl
 from matplotlib.axes import Axes
 
-from toolkit.display import count, duration
-from toolkit.display.theme import (
-    BLUE,
-    GREEN,
-    INK,
-    ORANGE,
-    RED,
-    canvas,
-    clip,
-    legend_below,
-    nothing_to_plot,
-)
+from toolkit.display import count, duration, theme
 from toolkit.freshness.options import span_text
 from toolkit.freshness.plot import duration_axis
 
 if TYPE_CHECKING:
-    from toolkit.display.explorer import Explorer
+    from toolkit.display import Explorer
     from toolkit.freshness.survey import Survey
 
 _MOST_TABLES = 30
@@ -30,7 +19,7 @@ _HOURS = (1, 2, 3, 6, 12, 24, 36, 48, 72, 120, 192, 336, 840)
 
 
 def plot_overview(survey: "Survey", ax: Axes | None) -> Axes:
-    finding = survey.summary().partition("\n")[0].rstrip(".")
+    finding = survey.finding().rstrip(".")
     tables = (
         survey.frame.head(_MOST_TABLES)
         .with_row_index("row")
@@ -40,21 +29,21 @@ def plot_overview(survey: "Survey", ax: Axes | None) -> Axes:
         )
     )
     if not tables["allowed"].count():
-        return nothing_to_plot(ax, finding)
-    with canvas(ax, finding, 1.9 + 0.26 * tables.height) as ax:
-        ax.hlines(tables["row"], tables["age"], tables["allowed"], color=INK, linewidth=0.6)
+        return theme.nothing_to_plot(ax, finding)
+    with theme.canvas(ax, finding, 1.9 + 0.26 * tables.height) as ax:
+        ax.hlines(tables["row"], tables["age"], tables["allowed"], color=theme.INK, linewidth=0.6)
         ax.plot(
             tables["allowed"],
             tables["row"],
             "|",
-            color=INK,
+            color=theme.INK,
             markersize=11,
             label="age at the deadline",
         )
         for status, mark, colour in (
-            ("fresh", "o", GREEN),
-            ("warn", "D", ORANGE),
-            ("stale", "X", RED),
+            ("fresh", "o", theme.GREEN),
+            ("warn", "D", theme.ORANGE),
+            ("stale", "X", theme.RED),
         ):
             rows = tables.filter(status=status)
             ax.plot(rows["age"], rows["row"], mark, color=colour, markersize=8, label=status)
@@ -76,7 +65,9 @@ def plot_declared(declared: pl.DataFrame, ax: Axes | None) -> Axes:
         differs=pl.col("verdict") != "they agree",
     ).drop_nulls()
     if both.is_empty():
-        return nothing_to_plot(ax, "dbt declares no freshness for the tables that have a threshold")
+        return theme.nothing_to_plot(
+            ax, "dbt declares no freshness for the tables that have a threshold"
+        )
     finding = (
         f"{both['differs'].sum()} of dbt's {count(both.height, 'freshness check')} could be better"
     )
@@ -85,12 +76,17 @@ def plot_declared(declared: pl.DataFrame, ax: Axes | None) -> Axes:
         .head(_MOST_TABLES)
         .with_row_index("row")
     )
-    with canvas(ax, finding, 1.9 + 0.26 * tables.height) as ax:
-        ax.hlines(tables["row"], tables["dbt"], tables["ours"], color=INK, linewidth=0.6)
+    with theme.canvas(ax, finding, 1.9 + 0.26 * tables.height) as ax:
+        ax.hlines(tables["row"], tables["dbt"], tables["ours"], color=theme.INK, linewidth=0.6)
         ax.plot(
-            tables["dbt"], tables["row"], "s", color=ORANGE, markersize=8, label="declared in dbt"
+            tables["dbt"],
+            tables["row"],
+            "s",
+            color=theme.ORANGE,
+            markersize=8,
+            label="declared in dbt",
         )
-        ax.plot(tables["ours"], tables["row"], "o", color=BLUE, label="suggested")
+        ax.plot(tables["ours"], tables["row"], "o", color=theme.BLUE, label="suggested")
         _label(ax, tables, both.height, "warn after")
     return ax
 
@@ -98,7 +94,7 @@ def plot_declared(declared: pl.DataFrame, ax: Axes | None) -> Axes:
 def explore(survey: "Survey") -> "Explorer":
     import ipywidgets
 
-    from toolkit.display.explorer import Explorer, View
+    from toolkit.display import Explorer, View
 
     def view(table: str | None, warn_after: timedelta) -> View:
         if table is None:
@@ -122,13 +118,16 @@ def explore(survey: "Survey") -> "Explorer":
 
 def _label(ax: Axes, tables: pl.DataFrame, total: int, measure: str) -> None:
     labels = tables["table"].to_list()
-    if any(clip(label) != label for label in labels):
+    if any(theme.clip(label) != label for label in labels):
         # The table's own name tells the rows apart, so its schema gives way first.
         parts = [label.rpartition(".") for label in labels]
         shared = len({schema for schema, _, _ in parts}) == 1
-        labels = [("" if shared else clip(schema, 9) + dot) + clip(t) for schema, dot, t in parts]
+        labels = [
+            ("" if shared else theme.clip(schema, 9) + dot) + theme.clip(t)
+            for schema, dot, t in parts
+        ]
     ax.set_yticks(tables["row"], labels)
     rest = f" (the first {tables.height} of {total:,} tables)" if total > tables.height else ""
     ax.set(xscale="log", xlabel=measure + rest, ylim=(tables.height - 0.5, -0.5))
     duration_axis(ax.xaxis)
-    legend_below(ax)
+    theme.legend_below(ax)

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from toolkit.display import Result, count, duration
-from toolkit.display.table import Preview
+from toolkit.display import Preview, Result, count, duration
 from toolkit.errors import ToolkitError
 from toolkit.freshness import backtest
 from toolkit.freshness.exports import Exports, logic, soda_contract

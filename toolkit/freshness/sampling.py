@@ -55,7 +55,7 @@ class Sample(Result):
         """Where each column's sampled values lie in time."""
         from toolkit.freshness.plot import plot_columns
 
-        return plot_columns(self, list(self.encodings), None, self.summary().partition("\n")[0], ax)
+        return plot_columns(self, list(self.encodings), None, self.finding(), ax)
 
 
 def take_sample(table: Table, clock: Clock, column: str | None = None) -> Sample:

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from toolkit.display import Result, count
-from toolkit.display.table import Preview
+from toolkit.display import Preview, Result, count
 from toolkit.errors import ToolkitError, suggest
 from toolkit.files import StrPath
 from toolkit.freshness.exports import Exports
@@ -24,7 +23,7 @@ from toolkit.warehouse.clock import DAY
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from toolkit.display.explorer import Explorer
+    from toolkit.display import Explorer
 
 _URGENCY = ("stale", "warn", "fresh", "too_little_history", "static", "no_candidates", "empty")
 
@@ -112,9 +111,7 @@ class Survey(Exports, Result):
             later += sum(ALL_LATER in error for error in self.errors.values())
             after = f", with rows after that in {count(later, 'table')}" if later else ""
             lines.append(f"Judged at {self.now:%Y-%m-%d %H:%M} UTC{after}.")
-        late = [
-            found.summary().partition("\n")[0] for found in self if found.status in _URGENCY[:2]
-        ]
+        late = [found.finding() for found in self if found.status in _URGENCY[:2]]
         return "\n".join([*lines, *late[:5], *list(self.errors.values())[:5]])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from toolkit.display import Result, count, share
-from toolkit.display.table import Preview
+from toolkit.display import Preview, Result, count, share
 from toolkit.errors import ToolkitError, suggest
 from toolkit.frames import as_polars
 from toolkit.lineage.kinds import KINDS

@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
-from toolkit.display.theme import GREY, INK, RED, canvas, clip
+from toolkit.display import theme
 from toolkit.propagation.network import Array
 from toolkit.propagation.outcomes import INTEREST, REASONS
 from toolkit.propagation.plot import COLOURS
@@ -36,7 +36,7 @@ def draw_lineage(reach: Reach, node: int, finding: str, ax: Axes | None) -> Axes
     unsafe = flags[shown] & doubts(reach.options) > 0
     edges = dict(sorted(zip(zip(source[shown], target[shown], strict=True), unsafe, strict=True)))
     height, own_figure = 1.5 + 0.72 * rows, ax is None
-    with canvas(ax, finding, height) as ax:
+    with theme.canvas(ax, finding, height) as ax:
         if own_figure and (figure := ax.get_figure(root=True)):
             # Automatic layout draws every label twice, which the explorer has no time for.
             figure.set_layout_engine(None)
@@ -44,7 +44,7 @@ def draw_lineage(reach: Reach, node: int, finding: str, ax: Axes | None) -> Axes
         for (start, end), doubtful in edges.items():
             (x0, y0), (x1, y1) = place[start], place[end]
             ends = (x0 + BOX_WIDTH / 2, x1 - BOX_WIDTH / 2 - 0.015)
-            line: dict[str, Any] = {"ls": "--", "c": RED} if doubtful else {"c": GREY}
+            line: dict[str, Any] = {"ls": "--", "c": theme.RED} if doubtful else {"c": theme.GREY}
             ax.plot(ends, (y0, y1), marker=">", ms=4, markevery=[1], zorder=0, **line)
         for member, (x, y) in place.items():
             _box(ax, reach, member, x, y, chosen=member == node)
@@ -55,7 +55,7 @@ def draw_lineage(reach: Reach, node: int, finding: str, ax: Axes | None) -> Axes
         ax.set_ylim(rows / 2 + 0.3, -rows / 2)
         ax.set_axis_off()
         key = [Patch(fc=to_rgba(c, 0.2), ec=c, label=status) for status, c in COLOURS.items()]
-        dashes = Line2D([], [], ls="--", c=RED, label="may change the value")
+        dashes = Line2D([], [], ls="--", c=theme.RED, label="may change the value")
         ax.legend(handles=[*key, dashes], loc="upper center", bbox_to_anchor=(0.5, 0), ncols=5)
     return ax
 
@@ -87,10 +87,10 @@ def _box(ax: Axes, reach: Reach, node: int, x: float, y: float, chosen: bool) ->
     dataset, column = reach.network.nodes["dataset", "column"].row(node)
     status, reason = REASONS.row(int(reach.outcomes[node]))
     colour, corner = COLOURS[status], (x - BOX_WIDTH / 2, y - BOX_HEIGHT / 2)
-    outline: dict[str, Any] = {"ec": INK, "lw": 2} if chosen else {"ec": colour, "lw": 1}
+    outline: dict[str, Any] = {"ec": theme.INK, "lw": 2} if chosen else {"ec": colour, "lw": 1}
     ax.add_artist(Rectangle(corner, BOX_WIDTH, BOX_HEIGHT, fc=to_rgba(colour, 0.2), **outline))
     table = short_name(dataset).rpartition(":")[2]
     # A long name breaks after an underscore.
-    parts = re.findall(r".{1,24}$|.{8,23}_|.{24}", clip(table, 40))
-    lines = [*parts, clip(column or "(the table)", 24), f"[{clip(reason, 29)}]"]
+    parts = re.findall(r".{1,24}$|.{8,23}_|.{24}", theme.clip(table, 40))
+    lines = [*parts, theme.clip(column or "(the table)", 24), f"[{theme.clip(reason, 29)}]"]
     ax.text(x, y, "\n".join(lines), ha="center", va="center", size=7, in_layout=False)

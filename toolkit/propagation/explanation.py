@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import polars as pl
 
-from toolkit.display import Result, count
-from toolkit.display.table import Preview
+from toolkit.display import Preview, Result, count
 from toolkit.errors import ToolkitError
 from toolkit.propagation.outcomes import DEPTH, FANOUT, INTEREST, REASONS, TIME, UNRESOLVED
 from toolkit.propagation.reach import Reach

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import ipywidgets
 import polars as pl
 
-from toolkit.display.explorer import Explorer, View
+from toolkit.display import Explorer, View
 from toolkit.errors import ToolkitError, suggest
 from toolkit.propagation.options import RELATIONSHIPS, read_options
 from toolkit.propagation.reach import Reach

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from toolkit.errors import ToolkitError, suggest
+from toolkit.errors import ToolkitError, check_known, suggest
 from toolkit.files import StrPath, convert, read_yaml, resolve_variables, to_yaml
 
 # In the order in which the action tries them.
@@ -58,9 +58,7 @@ def read_options(config: StrPath | None, given: Mapping[str, Any]) -> Options:
 
 
 def _checked(given: Mapping[str, Any], source: str) -> Options:
-    for name in given:
-        if name not in (known := Options.__struct_fields__):
-            raise ToolkitError(f"{source} is unknown: {name!r}. {suggest(str(name), known)}")
+    check_known(given, Options.__struct_fields__, f"{source} is unknown:")
     plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
     named = plain.get("column_propagation_relationships", RELATIONSHIPS)
     named = named.split(",") if isinstance(named, str) else named

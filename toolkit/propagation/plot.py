@@ -8,7 +8,6 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from toolkit.display import count, share, theme
-from toolkit.display.theme import canvas, clip, legend_below, nothing_to_plot
 
 COLOURS = {
     "described": theme.GREEN,
@@ -22,7 +21,7 @@ MAX_TICKS = 12
 def plot_coverage(counts: pl.DataFrame, ax: Axes | None) -> Axes:
     last = counts.row(-1, named=True)
     if not last["reached"]:
-        return nothing_to_plot(ax, "No description reaches an empty column")
+        return theme.nothing_to_plot(ax, "No description reaches an empty column")
     enough = counts.filter(pl.col("safe") >= last["safe"])["max_propagation_depth"][0]
     finding = (
         f"{count(last['safe'], 'column')} can be filled safely by depth {enough:,}; at depth "
@@ -35,7 +34,7 @@ def plot_coverage(counts: pl.DataFrame, ax: Axes | None) -> Axes:
         "safe": ("filled", "safe to fill"),
         "unsafe": ("withheld", "reached, but unsafe"),
     }
-    with canvas(ax, finding) as ax:
+    with theme.canvas(ax, finding) as ax:
         bottom = 0.0 * counts["columns"]
         for name, (status, label) in layers.items():
             height = counts[name] / last["columns"]
@@ -46,14 +45,14 @@ def plot_coverage(counts: pl.DataFrame, ax: Axes | None) -> Axes:
         ax.set_ylim(0, max(bottom) * 1.1)
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.set(xlabel="depth (hops)", ylabel=f"share of {count(last['columns'], 'column')}")
-        legend_below(ax)
+        theme.legend_below(ax)
     return ax
 
 
 def plot_heatmap(counts: pl.DataFrame, chosen: dict[str, Any], ax: Axes | None) -> Axes:
     names = ("max_propagation_depth", "max_propagation_fanout")
     if not chosen["safe"]:
-        return nothing_to_plot(ax, "No setting safely fills a column")
+        return theme.nothing_to_plot(ax, "No setting safely fills a column")
     for name in names:
         counts = _thinned(counts, name, chosen[name])
     depths, fanouts = (counts[name].unique().sort().to_list() for name in names)
@@ -63,7 +62,7 @@ def plot_heatmap(counts: pl.DataFrame, chosen: dict[str, Any], ax: Axes | None) 
         f"Depth {depth:,} and fan-out {fanout:,} get {share(chosen['safe'], cells.max())} "
         "of the safe reach"
     )
-    with canvas(ax, finding, 1.6 + 0.4 * len(fanouts)) as ax:
+    with theme.canvas(ax, finding, 1.6 + 0.4 * len(fanouts)) as ax:
         ax.imshow(cells, cmap=theme.HEAT, vmin=0, aspect="auto", origin="lower")
         for y, row in enumerate(cells):
             for x, safe in enumerate(row):
@@ -80,18 +79,18 @@ def plot_heatmap(counts: pl.DataFrame, chosen: dict[str, Any], ax: Axes | None) 
 def plot_bars(bars: list[tuple[Any, ...]], finding: str, unit: str, ax: Axes | None) -> Axes:
     """A bar for each label, number and status, from the top down."""
     if not bars:
-        return nothing_to_plot(ax, finding)
+        return theme.nothing_to_plot(ax, finding)
     labels, numbers, statuses = zip(*bars, strict=True)
-    with canvas(ax, finding, 1.7 + 0.28 * len(bars)) as ax:
+    with theme.canvas(ax, finding, 1.7 + 0.28 * len(bars)) as ax:
         drawn = ax.barh(range(len(bars)), numbers, color=[COLOURS[name] for name in statuses])
         ax.bar_label(drawn, [f"{number:,}" for number in numbers], padding=3)
-        ax.set_yticks(range(len(bars)), [clip(label, 52) for label in labels])
+        ax.set_yticks(range(len(bars)), [theme.clip(label, 52) for label in labels])
         ax.invert_yaxis()
         ax.margins(x=0.12)
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         ax.set_xlabel(unit)
         if len(examples := dict(zip(statuses, drawn, strict=True))) > 1:
-            legend_below(ax, handles=list(examples.values()), labels=list(examples))
+            theme.legend_below(ax, handles=list(examples.values()), labels=list(examples))
     return ax
 
 

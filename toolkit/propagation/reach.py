@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from toolkit.display import Result, count, share
-from toolkit.display.table import Preview
+from toolkit.display import Preview, Result, count, share
 from toolkit.files import StrPath, read_choice, save_choice, write_file
 from toolkit.lineage.graph import COLUMN, Lineage
 from toolkit.propagation import engine, safety
@@ -24,7 +23,7 @@ from toolkit.urns import field_urn
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from toolkit.display.explorer import Explorer
+    from toolkit.display import Explorer
     from toolkit.propagation.edits import Suggestions, WhatIf
     from toolkit.propagation.explanation import Explanation
 

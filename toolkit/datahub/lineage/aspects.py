@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain, product
-from urllib.parse import unquote
 
 from toolkit.collector import collector_paused
 from toolkit.datahub.client import Aspects, Client, Json, entity_type
 from toolkit.display import progress
 from toolkit.lineage.graph import COLUMN, EDGE, GAP, Lineage, rows
+from toolkit.urns import unescape
 
 ASPECTS = {
     "dataset": (
@@ -27,7 +27,6 @@ ASPECTS = {
     "schemaField": ("documentation",),
 }
 _FIELD_URN = re.compile(r"urn:li:schemaField:\((urn:li:dataset:\(.*?\)),(.+)\)", re.DOTALL)
-_ESCAPES = re.compile("%28|%29|%2C|%E2%90%9F")
 _V2_MARKS = re.compile(r"\[[a-z]+=[^\]]*\]+\.?")
 _TABLES_ONLY = (
     "DataHub knows which tables it is made from, but not which columns.",
@@ -55,9 +54,7 @@ def column_of(urn: str) -> Column | None:
     """The dataset and the plain path in a field's URN; None for any other URN."""
     if not (match := _FIELD_URN.fullmatch(urn)):
         return None
-    return sys.intern(match[1]), plain_path(
-        _ESCAPES.sub(lambda escape: unquote(escape[0]), match[2])
-    )
+    return sys.intern(match[1]), plain_path(unescape(match[2]))
 
 
 @collector_paused()

@@ -13,7 +13,8 @@ from toolkit.datahub.client import Aspects, Client, Json
 from toolkit.datahub.planning.planner import Planner, field, is_deleted, twins_of
 
 if TYPE_CHECKING:
-    from toolkit.domains import DomainChoice
+    from toolkit.urns import escape
+from toolkit.domains import DomainChoice
 
 # A custom property that survives a person's renaming or moving a domain that we made.
 _KEY = "toolkit_key"
@@ -210,7 +211,7 @@ class _Subjects:
 
     def _own_urn(self, key: str) -> str:
         """The id is the key, as it is for `meta.datahub.domain`."""
-        escaped = "".join(quote(c) if c in "(),%\u241f" else c for c in key.replace("/", "."))
+        escaped = escape(key.replace("/", ".").replace("%", "%25"))
         return f"urn:li:{self.kind}:{escaped}"
 
     def _by_id(self, key: str, place: tuple[str | None, str], named: dict[str, Json]) -> str:

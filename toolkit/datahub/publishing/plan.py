@@ -16,8 +16,7 @@ from toolkit.datahub.client import Json, entity_type
 from toolkit.datahub.planning.planner import Planner
 from toolkit.datahub.publishing.receipt import Receipt
 from toolkit.datahub.publishing.record import SUBJECTS, Record, as_frame, tally, tally_lines
-from toolkit.display import Result, count
-from toolkit.display.table import Preview
+from toolkit.display import Preview, Result, count
 from toolkit.errors import ToolkitError
 from toolkit.files import StrPath, as_path, write_file
 

@@ -11,8 +11,7 @@ import polars as pl
 from toolkit.datahub.changes import Change
 from toolkit.datahub.publishing.record import Record, as_frame, tally, tally_lines
 from toolkit.datahub.publishing.writer import CONFLICT, PENDING, RESTORED, SPARED, Writer
-from toolkit.display import Result, count
-from toolkit.display.table import Preview
+from toolkit.display import Preview, Result, count
 from toolkit.errors import ToolkitError
 from toolkit.files import StrPath, as_path
 

@@ -1,0 +1,12 @@
+from . import theme as theme
+from .charts import bar_chart as bar_chart
+from .charts import draw_heat_map as draw_heat_map
+from .explorer import Explorer as Explorer
+from .explorer import View as View
+from .progress_bar import progress as progress
+from .result import Result as Result
+from .table import Preview as Preview
+from .table import show as show
+from .wording import count as count
+from .wording import duration as duration
+from .wording import share as share
