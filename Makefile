@@ -12,8 +12,9 @@ export DATAHUB_TELEMETRY_ENABLED := false
 
 .PHONY: lab test test-all lint bench notebooks samples lock
 
+# The PATH lets a notebook or a terminal run `toolkit`. In a container, the only user is root.
 lab: .venv/base
-	$(BIN)/jupyter lab --LabApp.news_url= \
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab --allow-root --LabApp.news_url= \
 		--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate notebooks
 
 test: .venv/base
