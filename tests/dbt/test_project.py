@@ -80,6 +80,29 @@ def test_each_adapters_location_key(fields):
     assert project.nodes["location"].to_list() == ["s3://b/domain=x/"]
 
 
+def test_labels_and_the_yaml_file_of_each_node():
+    model = node("a", patch_path="shop://models\\a.yml", config={"labels": {"team": "hr"}})
+    old = node("b", patch_path="models/b.yml", config={"labels": "not a mapping"})
+    source = node("c", "source", source_name="crm", original_file_path="models/crm.yml")
+    nodes = tk.load_dbt(write_project("target", model, old, node("d"), source)).nodes
+    assert nodes.select("labels", "patch_path", "source_name").rows() == [
+        ('{"team":"hr"}', "models/a.yml", None),
+        ("{}", "models/b.yml", None),
+        ("{}", None, None),
+        ("{}", "models/crm.yml", "crm"),
+    ]
+
+
+def test_the_columns_that_dbt_adds_to_a_snapshot():
+    names = {"dbt_valid_to": "ended_at", "dbt_scd_id": None}
+    config = {"snapshot_meta_column_names": names, "hard_deletes": "new_record"}
+    folder = write_project("target", node("a"), node("b", "snapshot", config=config))
+    assert tk.load_dbt(folder).nodes["snapshot_columns"].to_list() == [
+        [],
+        ["dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "ended_at", "dbt_is_deleted"],
+    ]
+
+
 def test_a_shared_node_comes_from_the_project_that_owns_it():
     stub = node("orders", original_file_path="", database="elsewhere")
     report = node("report", package="sales", depends_on={"nodes": ["model.shop.orders"]})

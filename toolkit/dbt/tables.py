@@ -1,5 +1,6 @@
 """Turns one manifest's nodes into frames, naming things as DataHub's dbt source does."""
 
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -13,6 +14,7 @@ from toolkit.dbt.options import UrnOptions
 from toolkit.urns import dataset_urn
 
 _SEPARATOR = "\x1f"
+_SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 _MINUTES = {"minute": 1, "hour": 60, "day": 1440}
 
 
@@ -28,10 +30,10 @@ def node_frame(
         return pl.coalesce(_unless_empty(pl.lit(_field(each, name))) for name in fields)
 
     def texts(name: str) -> pl.Expr:
-        # Splitting joined text is many times quicker than converting lists of Python lists.
-        joined = [_SEPARATOR.join(items) if items else "" for items in map(attrgetter(name), each)]
-        split = pl.lit(pl.Series(joined, dtype=pl.String)).str.split(_SEPARATOR)
-        return split.list.filter(pl.element() != "")
+        return _lists(map(attrgetter(name), each))
+
+    def path(name: str) -> pl.Expr:
+        return text(name).str.replace_all("\\", "/", literal=True)
 
     def limit(name: str) -> pl.Series:
         minutes = [n.freshness and _minutes(getattr(n.freshness, name)) for n in each]
@@ -44,11 +46,14 @@ def node_frame(
         project=pl.lit(project),
         fqn=texts("fqn"),
         tags=texts("tags"),
-        meta=pl.Series([meta and msgspec.json.encode(meta) for meta in metas], dtype=pl.Binary)
-        .cast(pl.String)
-        .fill_null("{}"),
+        meta=_json_objects(metas),
+        labels=_json_objects([n.config.labels for n in each]),
         group=text("group", "config.group"),
-        path=text("original_file_path").str.replace_all("\\", "/", literal=True),
+        path=path("original_file_path"),
+        patch_path=pl.when(text("resource_type") == "source")
+        .then(path("original_file_path"))
+        .otherwise(path("patch_path").str.replace(r"^[^/]+://", "")),
+        source_name=text("source_name"),
         version=pl.Series([n.version for n in each], dtype=pl.String, strict=False),
         description=text("description"),
         materialized=text("config.materialized"),
@@ -62,6 +67,7 @@ def node_frame(
         language=text("language").fill_null("sql"),
         sql=text("compiled_code", "compiled_sql"),
         checksum=text("checksum.checksum"),
+        snapshot_columns=_lists(map(_snapshot_columns, each)),
         loaded_at_field=text("loaded_at_field"),
         warn_after=limit("warn_after"),
         error_after=limit("error_after"),
@@ -144,6 +150,19 @@ def _field(structs: list[Any], name: str) -> pl.Series:
     return pl.Series(name, list(map(attrgetter(name), structs)), dtype=pl.String)
 
 
+def _lists(lists: Iterable[Sequence[str] | None]) -> pl.Expr:
+    # Splitting joined text is many times quicker than converting lists of Python lists.
+    joined = [_SEPARATOR.join(items) if items else "" for items in lists]
+    split = pl.lit(pl.Series(joined, dtype=pl.String)).str.split(_SEPARATOR)
+    return split.list.filter(pl.element() != "")
+
+
+def _json_objects(values: list[Any]) -> pl.Series:
+    """Each mapping as JSON text, and `{}` for anything else."""
+    encoded = [msgspec.json.encode(value) if isinstance(value, dict) else None for value in values]
+    return pl.Series(encoded, dtype=pl.Binary).cast(pl.String).fill_null("{}")
+
+
 def _unless_empty(text: pl.Expr) -> pl.Expr:
     return pl.when(text != "").then(text)
 
@@ -164,6 +183,17 @@ def _meta(node: schema.Node) -> dict[str, Any] | None:
     if not (node.meta or node.config.meta or node.source_meta):
         return None
     return (node.source_meta or {}) | (node.config.meta or {}) | (node.meta or {})
+
+
+def _snapshot_columns(node: schema.Node) -> list[str]:
+    """The columns that dbt adds to a snapshot's query, under the names that the project chose."""
+    if node.resource_type != "snapshot":
+        return []
+    columns = list(_SNAPSHOT_COLUMNS)
+    if node.config.hard_deletes == "new_record":
+        columns.append("dbt_is_deleted")
+    renamed = node.config.snapshot_meta_column_names or {}
+    return [renamed.get(column) or column for column in columns]
 
 
 def _location(node: schema.Node, meta: dict[str, Any] | None) -> str | None:
