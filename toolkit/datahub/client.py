@@ -1,7 +1,7 @@
 """The requests that we make of DataHub, in batches, through the SDK's session."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import msgspec
 
@@ -73,11 +73,15 @@ def batches(items: Iterable[Item], size: int) -> list[list[Item]]:
 class Client:
     """Reads and writes aspects as plain JSON, which is many times quicker than the SDK's classes.
 
-    `session` is that of the SDK's `DataHubGraph` or `DataHubRestEmitter`.
+    Attributes:
+        session: That of the SDK's `DataHubGraph` or `DataHubRestEmitter`.
+        name: What messages call the server.
+        identity: What saved plans and receipts know the server by. It is the URL, except for a
+            sandbox, which is the same server whichever port it comes back on.
     """
 
     def __init__(self, url: str, session: "requests.Session") -> None:
-        self.url = url
+        self.url = self.name = self.identity = url
         self.session = session
 
     def read(self, urns: Iterable[str], aspects: Sequence[str]) -> dict[str, Aspects]:
@@ -178,6 +182,21 @@ class Client:
         advice = _ADVICE.get(status, f"{said[:400]}. {remedy}")
         error = Outdated if status == 412 else ToolkitError
         return error(f"DataHub at {self.url} answered {status}: {advice}.")
+
+
+class Connected(Protocol):
+    """A hub, to the modules that the hub itself imports."""
+
+    client: Client
+
+
+def client_of(hub: Connected) -> Client:
+    """The connection of what a user passed as a hub."""
+    if not isinstance(getattr(hub, "client", None), Client):
+        raise ToolkitError(
+            f"A {type(hub).__name__} is not a hub. Pass what tk.connect or tk.sandbox returns."
+        )
+    return hub.client
 
 
 def _entity(entity: Json) -> tuple[str, Aspects]:

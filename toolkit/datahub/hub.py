@@ -19,12 +19,25 @@ class Hub:
         from toolkit.datahub.login import handshake
 
         self.client = client
-        self.url = self.name = client.url
+        self.url = client.url
         self.token = token
-        # A sandbox is the same server whichever port it comes back on.
-        self.identity: str = handshake(client).get("sandboxId", client.url)
+        client.identity = handshake(client).get("sandboxId", client.url)
         self._resources = ExitStack()
         self._resources.callback(client.session.close)
+
+    @property
+    def name(self) -> str:
+        """What messages call this server."""
+        return self.client.name
+
+    @property
+    def identity(self) -> str:
+        """What saved plans and receipts know this server by."""
+        return self.client.identity
+
+    @identity.setter
+    def identity(self, identity: str) -> None:
+        self.client.identity = identity
 
     def plan(self, *results: object, overwrite: bool = False) -> Plan:
         """Compare results with the server. Nothing is written until the plan's `apply`.

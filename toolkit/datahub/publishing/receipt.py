@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
 from toolkit.datahub.changes import Change
+from toolkit.datahub.client import Client, Connected, client_of
 from toolkit.datahub.publishing.record import Record, as_frame, tally, tally_lines
 from toolkit.datahub.publishing.writer import CONFLICT, PENDING, RESTORED, SPARED, Writer
 from toolkit.display import Preview, Result, count
@@ -17,8 +18,6 @@ from toolkit.files import StrPath, as_path
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from toolkit.datahub.hub import Hub
 
 _REMEDIES = {
     CONFLICT: "Someone changed this since the plan was made, and their edit stays. Plan again.",
@@ -31,10 +30,14 @@ _REMEDIES = {
 class Receipt(Result):
     """The outcome of each write of a plan. The file at `path` holds what undoing them needs."""
 
-    hub: "Hub"
+    client: Client
     record: Record
     path: Path | None
     outcomes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        # Until Plan.apply calls `start`, it passes its hub.
+        object.__setattr__(self, "client", getattr(self.client, "client", self.client))
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -51,19 +54,30 @@ class Receipt(Result):
         return self.frame.filter(pl.col("outcome").is_in([CONFLICT, SPARED]))
 
     @classmethod
-    def load(cls, path: StrPath, hub: "Hub") -> "Receipt":
+    def start(cls, client: Client, record: Record, where: StrPath | Literal[False]) -> "Receipt":
+        """Save the receipt in a folder or a .json file, and only then write its changes."""
+        path = None
+        if where is not False and record.changes:
+            path = as_path(where).absolute()
+            path = path if path.suffix == ".json" else path / f"{record.id}.json"
+            if path.is_file() and Record.load(path, "receipt", client).id != record.id:
+                raise ToolkitError(f"{path} is needed to undo an earlier run. Name another file.")
+            record.save(path, "receipt")
+        return cls(client, record, path).finish()
+
+    @classmethod
+    def load(cls, path: StrPath, hub: Connected) -> "Receipt":
         """Read a saved receipt, and ask the server what landed. `hub` must be that server."""
-        record = Record.load(path, "receipt", hub)
-        return cls(
-            hub, record, as_path(path), Writer(hub.client, record.id).inspect(record.changes)
-        )
+        client = client_of(hub)
+        record = Record.load(path, "receipt", client)
+        return cls(client, record, as_path(path), Writer(client, record.id).inspect(record.changes))
 
     def finish(self) -> "Receipt":
         """Write whatever has not landed, and read everything back."""
         done = self._run(Writer.apply, "finish() it or undo() it")
         if lost := done.outcomes.count(PENDING):
             raise ToolkitError(
-                f"{self.hub.name} accepted {count(lost, 'write')} that it does not show, such as "
+                f"{self.client.name} accepted {count(lost, 'write')} that it does not show, such as "
                 f"to {done.frame.filter(outcome=PENDING)['urn'][0]}. Check its logs and any proxy "
                 f"in front of it. {self._way_on('finish() it or undo() it')}"
             )
@@ -89,7 +103,7 @@ class Receipt(Result):
 
     def _run(self, act: Callable[[Writer, Sequence[Change]], list[str]], then: str) -> "Receipt":
         try:
-            outcomes = act(Writer(self.hub.client, self.record.id), self.record.changes)
+            outcomes = act(Writer(self.client, self.record.id), self.record.changes)
         except ToolkitError as error:
             raise ToolkitError(f"{error} {self._way_on(then)}") from None
         except KeyboardInterrupt as interrupt:
@@ -104,10 +118,10 @@ class Receipt(Result):
 
     def _finding(self) -> str:
         if not self.outcomes:
-            return f"Nothing to write to {self.hub.name}."
+            return f"Nothing to write to {self.client.name}."
         done = sum(outcome not in _REMEDIES for outcome in self.outcomes)
         state = "undone" if {RESTORED, SPARED} & {*self.outcomes} else "in place"
-        return f"{done:,} of {count(len(self.outcomes), 'change')} {state} in {self.hub.name}."
+        return f"{done:,} of {count(len(self.outcomes), 'change')} {state} in {self.client.name}."
 
     def _preview(self) -> Preview:
         open_rows = self.frame.filter(pl.col("outcome").is_in(list(_REMEDIES)))

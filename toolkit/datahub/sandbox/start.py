@@ -32,6 +32,6 @@ def sandbox(project: Project | None = None, *, path: StrPath | None = None) -> H
         server = Server(store)
         running.callback(server.close)
         hub = connect(server.url, server.token)
-        hub.name = "the sandbox on 127.0.0.1"
+        hub.client.name = "the sandbox on 127.0.0.1"
         hub._resources.push(running.pop_all())
     return hub
