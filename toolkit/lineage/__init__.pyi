@@ -1,5 +1,10 @@
 from .enrich import with_kinds as with_kinds
 from .from_dbt import trace_project as trace_project
+from .graph import COLUMN as COLUMN
+from .graph import EDGE as EDGE
+from .graph import GAP as GAP
+from .graph import UPSTREAM as UPSTREAM
 from .graph import Lineage as Lineage
+from .graph import rows as rows
 from .kinds import KINDS as KINDS
 from .kinds import SAFE_KINDS as SAFE_KINDS
