@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
+from toolkit.errors import check_known
 from toolkit.warehouse.clock import DAY, EPOCH, HOUR, YEAR, Clock
 from toolkit.warehouse.column_names import is_identifier, is_temporal
 from toolkit.warehouse.databases import Storage
@@ -49,11 +50,32 @@ class Encoding:
     has_fraction: bool = False  # of a second, in text that is read without it
 
     def __str__(self) -> str:
+        as_text = " as text" if self.storage == "text" else ""
         if self.ticks:
-            return f"epoch {_TICKS[self.ticks]}"
+            return f"epoch {_TICKS[self.ticks]}{as_text}"
         if self.layouts:
-            return f"text ({' or '.join(self.layouts)})"
-        return "yyyymmdd" if self.is_key else self.storage.replace("zoned", "zoned timestamp")
+            ending = " with zone" * self.in_utc + " with fraction" * self.has_fraction
+            return f"text ({' or '.join(self.layouts)}){ending}"
+        if self.is_key:
+            return f"yyyymmdd{as_text}"
+        return self.storage.replace("zoned", "zoned timestamp")
+
+    @classmethod
+    def parse(cls, column: str, text: str) -> "Encoding":
+        if text.startswith("text ("):
+            layouts = tuple(text[6 : text.rindex(")")].split(" or "))
+            return cls(column, "text", layouts, 0, False, "with zone" in text, "fraction" in text)
+        known = [cls(column, "timestamp"), cls(column, "date"), cls(column, "zoned", in_utc=True)]
+        for storage in ("text", "number"):
+            known += [cls(column, storage, ticks=ticks, in_utc=True) for ticks in _TICKS]
+            known += [cls(column, storage, is_key=True)]
+        by_text = {str(each): each for each in known}
+        check_known([text], by_text, "There is no encoding")
+        return by_text[text]
+
+    @property
+    def period(self) -> str | None:
+        return "day" if self.is_key or self.storage == "date" else None
 
     def decode(self, text: pl.Series) -> pl.Series:
         """Naive times on the column's own clock: UTC if `in_utc`."""

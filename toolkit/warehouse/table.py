@@ -1,6 +1,7 @@
 """One table of an open database, and the few queries that we send it."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ import polars as pl
 
 from toolkit.errors import ToolkitError, suggest
 from toolkit.warehouse.databases import Database, Schema, Storage, explaining
+from toolkit.warehouse.encodings import Encoding
 from toolkit.warehouse.options import QueryOptions
 
 # Longer than any spelling of a time, so that a sample carries no more of a text than it must.
@@ -32,12 +34,21 @@ class Name:
         """Its database, schema and name."""
         return (self.catalog, *self.schema, self.table)[-3:]
 
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return (self.table,) if self.label == self.table else (*self.schema, self.table)
+
+    @property
+    def database(self) -> str | None:
+        return self.schema[0] if len(self.schema) > 1 else None
+
 
 @dataclass
 class Table:
     database: Database
     name: Name
     options: QueryOptions
+    partition: Encoding | None = None
     sql: list[str] = field(default_factory=list)
 
     @property
@@ -161,3 +172,18 @@ def find_table(database: Database, wanted: str | None) -> Name:
 
 def _spellings(name: Name) -> list[str]:
     return [".".join(name.path[start:]).lower() for start in range(3)]
+
+
+def name_table(database: Database, parts: Sequence[str]) -> Name:
+    schema = tuple(parts[:-1]) or database.default_schema
+    return Name(".".join(parts), schema, parts[-1], False, database.catalog)
+
+
+def tables_in(database: Database, schema: str | None = None) -> list[Name]:
+    if schema is None:
+        own = database.engine in ("mysql", "mariadb") and database.catalog
+        return list_tables(database, [database.default_schema] if own else None)
+    known = {".".join(each).lower(): each for each in database.schemas()}
+    if str(schema).lower() not in known:
+        raise ToolkitError(f"There is no schema {schema!r}. {suggest(str(schema), known)}")
+    return list_tables(database, [known[schema.lower()]])
