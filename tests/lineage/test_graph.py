@@ -6,6 +6,7 @@ import toolkit as tk
 from tests.plots import assert_legible
 
 EDGE = {"upstream_dataset": ["a"], "upstream_column": ["x"], "dataset": ["b"], "column": ["y"]}
+NO_FACTS = [False] * 6
 DBT, TABLE = (f"urn:li:dataset:(urn:li:dataPlatform:{name},t,PROD)" for name in ("dbt", "athena"))
 
 
@@ -15,13 +16,13 @@ def test_what_the_frames_leave_out_is_filled_in(frame):
     lineage = tk.Lineage(
         columns=frame(columns | {"description": ["Text.", " ", None]}), edges=frame(EDGE)
     )
-    assert lineage.edges.rows() == [("a", "x", "b", "y", "unknown")]
+    assert lineage.edges.rows() == [("a", "x", "b", "y", "unknown", *NO_FACTS)]
     assert lineage.columns.rows() == [
-        ("a", "x", "Text.", True, True),
-        ("a", "z", None, True, True),
-        ("b", "y", None, True, True),
+        ("a", "x", "Text.", True, True, None),
+        ("a", "z", None, True, True, None),
+        ("b", "y", None, True, True, None),
     ]
-    assert lineage.datasets.rows() == [("a", None, True, "a"), ("b", None, True, "b")]
+    assert lineage.datasets.rows() == [(name, None, True, name, None, None) for name in "ab"]
     assert lineage.siblings.columns == ["dataset", "sibling"]
 
 
@@ -53,8 +54,8 @@ def test_twins_count_once_and_the_dbt_one_stands_for_both():
         "1 edge between tables: 1 unknown."
     )
     single = lineage.without_twins()
-    assert single.edges.rows() == [(DBT, "id", "b", "y", "unknown")]
-    assert single.columns.filter(dataset=DBT).rows() == [(DBT, "id", "Key.", True, True)]
+    assert single.edges.rows() == [(DBT, "id", "b", "y", "unknown", *NO_FACTS)]
+    assert single.columns.filter(dataset=DBT).rows() == [(DBT, "id", "Key.", True, True, None)]
     assert repr(single) == repr(lineage)
 
 

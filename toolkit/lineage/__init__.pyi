@@ -6,5 +6,6 @@ from .graph import GAP as GAP
 from .graph import UPSTREAM as UPSTREAM
 from .graph import Lineage as Lineage
 from .graph import rows as rows
+from .kinds import FACTS as FACTS
 from .kinds import KINDS as KINDS
 from .kinds import SAFE_KINDS as SAFE_KINDS

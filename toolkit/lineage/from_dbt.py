@@ -33,17 +33,19 @@ def trace_project(project: Project) -> Lineage:
     last_of = {node.urn: key for key, node in nodes.by_id.items() if has_dbt_twin(node)}
     columns: list[tuple[Any, ...]] = []
     edges: list[tuple[str, ...]] = []
-    datasets: list[tuple[str, str | None, bool]] = []
+    datasets: list[tuple[Any, ...]] = []
     siblings = []
     for key, node in nodes.by_id.items():
         twin = node.target_urn
         paths = {name: path(node, name) for name in tracer.columns[key]}
         if twin:
             columns += [(twin, column, None, False) for column in paths.values()]
-            datasets.append((twin, None, tracer.is_complete(node)))
+            datasets.append((twin, None, tracer.is_complete(node), node.name, node.project))
         if not has_dbt_twin(node):
             continue
-        datasets.append((node.urn, node.description, tracer.is_complete(node)))
+        datasets.append(
+            (node.urn, node.description, tracer.is_complete(node), node.name, node.project)
+        )
         # DataHub infers an ephemeral model's columns, and ignores what the YAML says of them.
         listed = node.columns if twin else {}
         is_inferred = not listed and node.sql is not None
@@ -68,5 +70,5 @@ def trace_project(project: Project) -> Lineage:
         rows(edges, *EDGE, "kind"),
         rows(siblings, "dataset", "sibling"),
         gaps=rows(gaps, *GAP).sort(COLUMN),
-        datasets=rows(datasets, "dataset", "description", "complete"),
+        datasets=rows(datasets, "dataset", "description", "complete", "name", "project"),
     )

@@ -9,7 +9,7 @@ import polars as pl
 from toolkit.display import Preview, Result, count, share
 from toolkit.errors import ToolkitError, suggest
 from toolkit.frames import as_polars
-from toolkit.lineage.kinds import KINDS
+from toolkit.lineage.kinds import FACTS, KINDS
 from toolkit.urns import platform_of
 
 if TYPE_CHECKING:
@@ -65,6 +65,11 @@ class Lineage(Result):
     @property
     def frame(self) -> pl.DataFrame:
         return self.edges
+
+    @property
+    def projects(self) -> list[str]:
+        """The names of the dbt projects that the tables belong to, where those are known."""
+        return self.datasets["project"].drop_nulls().unique().sort().to_list()
 
     def between_tables(self) -> pl.DataFrame:
         """The edges, without those that only join a table's two twins."""
@@ -130,7 +135,7 @@ class Lineage(Result):
 
 def rows(records: Sequence[tuple[Any, ...]], *names: str) -> pl.DataFrame:
     """A frame for `Lineage`, from a reader's tuples."""
-    flags = ("in_schema", "complete")
+    flags = ("in_schema", "complete", *FACTS)
     schema = {name: pl.Boolean if name in flags else pl.String for name in names}
     return pl.DataFrame(records, schema=schema, orient="row")
 
@@ -164,13 +169,13 @@ def _read(given: Any, what: str, keys: list[str], **defaults: str | bool | None)
 
 
 def _edges(given: Any) -> pl.DataFrame:
-    edges = _read(given, "edges", EDGE, kind="unknown")
+    edges = _read(given, "edges", EDGE, kind="unknown", **dict.fromkeys(FACTS, False))
     spelled = {kind: kind.strip().lower() or "unknown" for kind in edges["kind"].unique()}
     for kind in sorted(set(spelled.values()) - set(KINDS)):
         raise ToolkitError(f"An edge has the kind {kind!r}, which is none. {suggest(kind, KINDS)}")
     strongest = pl.col("kind").max().cast(pl.String)
     ranked = edges.with_columns(pl.col("kind").replace(spelled).cast(pl.Enum(KINDS)))
-    return ranked.group_by(EDGE, maintain_order=True).agg(strongest)
+    return ranked.group_by(EDGE, maintain_order=True).agg(strongest, pl.col(FACTS).any())
 
 
 def _siblings(given: Any) -> pl.DataFrame:
@@ -180,13 +185,16 @@ def _siblings(given: Any) -> pl.DataFrame:
 
 
 def _columns(given: Any, edges: pl.DataFrame, gaps: pl.DataFrame) -> pl.DataFrame:
-    listed = _read(given, "columns", COLUMN, description=None, resolved=True, in_schema=True)
+    listed = _read(
+        given, "columns", COLUMN, description=None, resolved=True, in_schema=True, sql=None
+    )
     listed = listed.with_columns(_WRITTEN)
     if listed.select(COLUMN).n_unique() < listed.height:
         listed = listed.group_by(COLUMN, maintain_order=True).agg(
             pl.col("description").drop_nulls().first(),
             pl.col("resolved").all(),
             pl.col("in_schema").any(),
+            pl.col("sql").drop_nulls().first(),
         )
     ends = (edges.select(dataset=d, column=c) for d, c in (UPSTREAM, COLUMN))
     unlisted = (
@@ -201,7 +209,9 @@ def _columns(given: Any, edges: pl.DataFrame, gaps: pl.DataFrame) -> pl.DataFram
 
 
 def _datasets(given: Any, siblings: pl.DataFrame, others: pl.Series) -> pl.DataFrame:
-    described = _read(given, "datasets", ["dataset"], description=None, complete=True)
+    described = _read(
+        given, "datasets", ["dataset"], description=None, complete=True, name=None, project=None
+    )
     named = pl.concat([others.unique(), siblings["dataset"]]).to_frame()
     dataset, sibling = pl.col("dataset"), pl.col("sibling")
     dbt_twin = sibling.filter(platform_of(sibling) == "dbt").min()
@@ -209,7 +219,9 @@ def _datasets(given: Any, siblings: pl.DataFrame, others: pl.Series) -> pl.DataF
     return (
         pl.concat([described.with_columns(_WRITTEN), named], how="diagonal")
         .group_by(dataset)
-        .agg(pl.col("description").drop_nulls().first(), pl.col("complete").all())
+        .agg(
+            pl.col("description", "name", "project").drop_nulls().first(), pl.col("complete").all()
+        )
         .join(tables, on="dataset", how="left")
         .select(
             dataset,
@@ -218,6 +230,8 @@ def _datasets(given: Any, siblings: pl.DataFrame, others: pl.Series) -> pl.DataF
             table=pl.when(platform_of(dataset) == "dbt")
             .then(dataset)
             .otherwise(pl.coalesce("dbt_twin", pl.min_horizontal(dataset, "first"))),
+            name="name",
+            project="project",
         )
         .sort(dataset)
     )

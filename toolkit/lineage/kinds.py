@@ -17,3 +17,5 @@ class Kind(IntEnum):
 KINDS = tuple(kind.name.lower() for kind in Kind)
 # Over these, a column still means what its upstream means.
 SAFE_KINDS = KINDS[: Kind.UNKNOWN]
+# What else an edge says of its two columns. `Lineage` explains each.
+FACTS = ("filtered", "joined", "regrained", "union_branch", "harmless", "converted")
