@@ -10,7 +10,7 @@ ROOT = Path(__file__).parent.parent
 MAX_MODULES_IN_A_FOLDER = 15
 # A module may import from its own subpackage, and from those on an earlier line.
 LAYERS = [
-    {"collector", "csv_layout", "errors", "graphs", "urns"},
+    {"collector", "csv_layout", "errors", "graphs", "masking", "urns"},
     {"descriptions", "files", "frames"},
     {"display"},
     {"dbt"},
@@ -19,7 +19,7 @@ LAYERS = [
     {"propagation"},
     {"datahub", "writeback"},
     {"lineage_sources"},
-    {"choices", "workspace"},
+    {"workspace"},
     {"cli"},
 ]
 RANK = {name: number for number, layer in enumerate(LAYERS) for name in layer}

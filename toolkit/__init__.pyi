@@ -1,4 +1,3 @@
-from .choices import load_choices as load_choices
 from .datahub import Plan as Plan
 from .datahub import Receipt as Receipt
 from .datahub import connect as connect
@@ -15,3 +14,6 @@ from .lineage import Lineage as Lineage
 from .lineage_sources import column_lineage as column_lineage
 from .propagation import propagate as propagate
 from .propagation import sweep as sweep
+from .workspace import load_choices as load_choices
+from .workspace import open_workspace as open_workspace
+from .workspace import read_settings as read_settings

@@ -12,6 +12,10 @@ Item = TypeVar("Item")
 class ToolkitError(Exception):
     """Something the user can put right. The message names the thing, the cause and the remedy."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows in place of the traceback. `%tb` still gives the whole."""
+        return [f"ToolkitError: {self}"]
+
 
 def suggest(wanted: str, known: Iterable[str]) -> str:
     """A sentence naming the known values nearest to a wrong one, to end an error message."""

@@ -3,10 +3,10 @@
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from toolkit import lineage
 from toolkit.dbt import Project
 from toolkit.errors import ToolkitError
 from toolkit.files import StrPath
+from toolkit.lineage import Lineage, trace_project, with_kinds
 
 if TYPE_CHECKING:
     from toolkit.datahub import Hub
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def column_lineage(
     source: "Project | Hub | StrPath", *, project: Project | None = None, twins: bool = True
-) -> lineage.Lineage:
+) -> Lineage:
     """Find which columns each column is made from.
 
     Args:
@@ -29,14 +29,14 @@ def column_lineage(
     if isinstance(source, Project):
         if project not in (None, source):
             raise ToolkitError("Two projects were given. Load them together: load_dbt([a, b]).")
-        found = lineage.trace_project(source)
+        found = trace_project(source)
     else:
         found = _read(source)
-        found = lineage.with_kinds(found, lineage.trace_project(project)) if project else found
+        found = with_kinds(found, trace_project(project)) if project else found
     return found if twins else found.without_twins()
 
 
-def _read(source: object) -> lineage.Lineage:
+def _read(source: object) -> Lineage:
     if isinstance(source, str | PathLike):
         if "://" in str(source):
             raise ToolkitError("column_lineage was given a URL. Pass tk.connect(url) instead.")

@@ -77,5 +77,5 @@ def test_a_table_that_cannot_be_measured_is_a_finding(cat):
 
 
 def test_a_fault_of_our_own_is_not_a_finding(cat, monkeypatch):
-    monkeypatch.setattr(tk, "load_choices", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("toolkit.workspace.Workspace.load_choices", lambda *_, **__: 1 / 0)
     assert "ZeroDivisionError" in run("apply", *cat.dbt, exits=2)

@@ -6,8 +6,12 @@ import click
 
 from toolkit.cli.check import check
 from toolkit.cli.notebooks import init, run
-from toolkit.cli.publish import apply, plan, undo
+from toolkit.cli.publish import apply, plan
+from toolkit.cli.receipts import undo
 from toolkit.errors import ToolkitError
+
+# What shells report for Ctrl-C.
+_INTERRUPTED = 130
 
 
 class _Failure(click.ClickException):
@@ -21,6 +25,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except ToolkitError as error:
             raise _Failure(str(error)) from None
+        except KeyboardInterrupt as stop:
+            # An interrupted write says where its receipt is, and how to go on.
+            click.echo(str(stop) or "Interrupted.", err=True)
+            raise SystemExit(_INTERRUPTED) from None
         except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
             raise
         except Exception:

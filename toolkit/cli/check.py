@@ -13,7 +13,9 @@ _ROWS = 50
 @options.dbt
 @options.recipe
 @click.option(
-    "--choice", metavar="FILE", help="A saved domains choice. [default: the recommendation]"
+    "--choice",
+    metavar="FILE",
+    help="A saved domains choice. [default: the workspace's, if any]",
 )
 @click.option(
     "--against",
@@ -40,27 +42,32 @@ def check(
 
     Exits with 0 if there are none, 1 if there are, and 2 on an error. It writes nothing.
     """
-    import toolkit as tk
-    from toolkit.domains import load_choice
+    from toolkit.datahub import connect
+    from toolkit.dbt import load_dbt
+    from toolkit.display import show
+    from toolkit.domains import compare_domains, load_choice
 
-    project = tk.load_dbt(dbt, recipe=recipe)
-    domains = load_choice(choice, project) if choice else tk.compare_domains(project).choose()
+    workspace = options.workspace(dbt=dbt, recipe=recipe)
+    project = workspace.require_project()
+    if not choice and workspace.has_settings_file and (workspace.choices / "domains.yml").exists():
+        choice = str(workspace.choices / "domains.yml")
+    domains = load_choice(choice, project) if choice else compare_domains(project).choose()
     click.echo(domains)
     findings = set()
     if domains.conflicts.height:
-        click.echo(f"\n{tk.show(domains.conflicts.drop('unique_id'), _ROWS)}")
+        click.echo(f"\n{show(domains.conflicts.drop('unique_id'), _ROWS)}")
         findings.add("conflicts")
     drift = None
     if against:
-        drift = domains.drift(tk.load_dbt(against, recipe=recipe))
+        drift = domains.drift(load_dbt(against, recipe=workspace.settings.resolve("recipe")))
         if not drift.compared:
             raise ToolkitError(f"{drift} Give --against an earlier manifest of {project.name}.")
     elif server:
-        with tk.connect(server) as hub:
+        with connect(server) as hub:
             drift = domains.drift(hub)
     click.echo(f"\n{drift or 'Drift was not checked: give --against or --server.'}")
     if drift and drift.frame.height:
-        click.echo(tk.show(drift.frame.drop("unique_id", "urn"), _ROWS))
+        click.echo(show(drift.frame.drop("unique_id", "urn"), _ROWS))
         findings.update(drift.frame["change"])
     if findings - set(allow):
         raise SystemExit(1)

@@ -1,18 +1,17 @@
-"""`toolkit plan`, `toolkit apply` and `toolkit undo`: publish saved choices on a schedule."""
+"""`toolkit plan` and `toolkit apply`: publish saved choices on a schedule."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-import toolkit as tk
 from toolkit.cli import options
+from toolkit.cli.receipts import report
 from toolkit.errors import ToolkitError
 
 if TYPE_CHECKING:
-    from toolkit.datahub import Hub, Plan, Receipt
+    from toolkit.datahub import Hub, Plan
 
 _ROWS = 20
 
@@ -22,21 +21,9 @@ def _planning_options(command: Callable[..., None]) -> Callable[..., None]:
         options.server,
         options.dbt,
         options.recipe,
-        click.option(
-            "--choices",
-            default="choices",
-            metavar="FOLDER",
-            show_default=True,
-            help="Where the notebooks saved their choices.",
-        ),
-        click.option(
-            "--warehouse",
-            metavar="PATH_OR_URL",
-            envvar="TOOLKIT_WAREHOUSE",
-            show_envvar=True,
-            help="The database to measure freshness in. Without it, freshness is left out.",
-        ),
-        click.option("--now", metavar="TIME", help="Measure freshness as at this ISO 8601 time."),
+        options.choices,
+        options.warehouse,
+        options.now,
         click.option("--rows", default=_ROWS, show_default=True, help="The plan's rows to print."),
         click.option("--overwrite", is_flag=True, help="Also replace what others have set."),
     ]
@@ -57,7 +44,9 @@ def plan(
 
     Exits with 0, or with 2 on an error.
     """
-    with tk.connect(server) as hub:
+    from toolkit.datahub import connect
+
+    with connect(server) as hub:
         planned = _plan(hub, **inputs)
     if save:
         click.echo(f"Saved the plan in {planned.save(save)}")
@@ -73,75 +62,54 @@ def plan(
 @click.option("--resume", metavar="RECEIPT", help="Finish the run that this receipt records.")
 @click.option(
     "--receipt",
-    default="receipts",
     metavar="PATH",
-    show_default=True,
-    help="The folder or .json file for the receipt.",
+    help="The folder or .json file for the receipt. [default: receipts]",
 )
 def apply(
-    saved_plan: str | None, server: str | None, resume: str | None, receipt: str, **inputs: Any
+    saved_plan: str | None,
+    server: str | None,
+    resume: str | None,
+    receipt: str | None,
+    **inputs: Any,
 ) -> None:
     """Publish the saved choices, or SAVED_PLAN, and read the changes back.
 
     Exits with 0 if all landed, 1 if someone's newer edit was left in place or a table's freshness
     could not be measured, and 2 on an error.
     """
+    from toolkit.datahub import Plan, Receipt, connect
+
     if bool(saved_plan) + bool(resume) + any(inputs[n] for n in ("dbt", "recipe", "overwrite")) > 1:
         raise click.UsageError("Give one of SAVED_PLAN, --resume, or the options of a new plan.")
-    with tk.connect(server) as hub:
+    with connect(server) as hub:
         if resume:
-            done = tk.Receipt.load(resume, hub).finish()
+            done = Receipt.load(resume, hub).finish()
         else:
-            planned = tk.Plan.load(saved_plan, hub) if saved_plan else _plan(hub, **inputs)
-            done = planned.apply(receipt)
+            planned = Plan.load(saved_plan, hub) if saved_plan else _plan(hub, **inputs)
+            done = planned.apply(receipt or options.workspace().receipts)
     if done.path:
         click.echo(f"The receipt is in {done.path}")
-    _report(done)
+    report(done)
     if not resume and (unmeasured := done.record.unmeasured):
         click.echo(f"Not measured, so DataHub still shows the last result: {', '.join(unmeasured)}")
         raise SystemExit(1)
 
 
-@click.command()
-@click.argument("receipt")
-@options.server
-@click.option("--dry-run", is_flag=True, help="Only show what of the receipt is on the server.")
-def undo(receipt: str, server: str | None, dry_run: bool) -> None:
-    """Take back what RECEIPT records.
+def _plan(hub: "Hub", overwrite: bool, rows: int, **flags: Any) -> "Plan":
+    from toolkit.display import show
 
-    Exits with 0 if all is undone, 1 if someone's later edit was spared, and 2 on an error.
-    """
-    with tk.connect(server) as hub:
-        loaded = tk.Receipt.load(receipt, hub)
-        _report(loaded if dry_run else loaded.undo())
-
-
-def _plan(
-    hub: "Hub",
-    dbt: tuple[str, ...],
-    recipe: str | None,
-    choices: str,
-    overwrite: bool,
-    rows: int,
-    **freshness: Any,
-) -> "Plan":
-    results = tk.load_choices(choices, tk.load_dbt(dbt, recipe=recipe), **freshness)
+    workspace = options.workspace(**flags)
+    results = workspace.load_choices()
     if not results:
         raise ToolkitError(
-            f"There is nothing to publish in {choices}. Name the folder that the notebooks saved "
-            "their choices in with --choices; a freshness choice also needs --warehouse."
+            f"There is nothing to publish in {workspace.choices}. Name the folder that the "
+            "notebooks saved their choices in with --choices; a freshness choice also needs "
+            "--warehouse."
         )
-    if not freshness["warehouse"] and Path(choices, "freshness.yml").exists():
+    if not workspace.settings.warehouse and (workspace.choices / "freshness.yml").exists():
         click.echo("Freshness is left out, since there is no --warehouse.")
     planned = hub.plan(*results, overwrite=overwrite)
     click.echo(planned)
     if (changes := planned.frame.filter(planned.frame["action"] != "unchanged")).height:
-        click.echo(replace(tk.show(changes, rows), rest="--rows shows more"))
+        click.echo(replace(show(changes, rows), rest="--rows shows more"))
     return planned
-
-
-def _report(receipt: "Receipt") -> None:
-    click.echo(receipt)
-    if receipt.conflicts.height:
-        click.echo(tk.show(receipt.conflicts.drop("reason"), _ROWS))
-        raise SystemExit(1)
