@@ -88,12 +88,12 @@ def test_paths_are_plain_and_spelled_as_in_the_schema(read):
             link((A, "Net (a, b) 5%20"), (B, "gone")),
         ),
     )
-    assert set(lineage.edges.rows()) == {
+    assert set(lineage.edges[:, :5].rows()) == {
         (A, "address.city", B, "Town", "unknown"),
         (A, "address.city", B, "gone", "unknown"),
         (A, "Net (a, b) 5%20", B, "gone", "unknown"),
     }
-    assert set(lineage.columns.drop("resolved").rows()) == {
+    assert set(lineage.columns[:, :5].drop("resolved").rows()) == {
         (A, "address.city", "A city.", True),
         (A, "Net (a, b) 5%20", None, True),
         (B, "Town", None, True),
@@ -130,7 +130,7 @@ def test_descriptions_are_those_that_people_wrote(read):
         "kept": "Ingested.",
         "noted": "Noted.",
     }
-    assert lineage.datasets.rows() == [(A, "Edited.", True, A)]
+    assert lineage.datasets[:, :4].rows() == [(A, "Edited.", True, A)]
 
 
 def test_lineage_without_columns_is_a_gap(read):
@@ -151,7 +151,10 @@ def test_patches_jobs_and_soft_deletion(read):
         reads(C, A, link((A, "x"), (C, "x"))),
         proposal(C, aspects.StatusClass(removed=True)),
     )
-    assert set(lineage.edges.rows()) == {(A, "x", B, "x", "copy"), (A, "p", B, "q", "unknown")}
+    assert set(lineage.edges[:, :5].rows()) == {
+        (A, "x", B, "x", "copy"),
+        (A, "p", B, "q", "unknown"),
+    }
     assert lineage.siblings.rows() == [(A, B), (B, A)]
 
 
@@ -188,7 +191,9 @@ def test_a_file_with_a_byte_order_mark_serialised_aspects_and_deletions():
     records = [schema(A, {"x": "Café."}).to_obj(), schema(B, {"y": None}).to_obj()]
     records.append({"entityUrn": B, "changeType": "DELETE", "aspectName": "schemaMetadata"})
     Path("my file.json").write_text(json.dumps(records, indent=1), "utf-8-sig", newline="\r\n")
-    assert tk.column_lineage("my file.json").columns.rows() == [(A, "x", "Café.", True, True)]
+    assert tk.column_lineage("my file.json").columns[:, :5].rows() == [
+        (A, "x", "Café.", True, True)
+    ]
 
 
 @pytest.mark.parametrize(

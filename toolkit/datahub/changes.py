@@ -47,13 +47,17 @@ class Change(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     reason: str
     before: str | None = None
     after: str | None = None
-    held: Stored | None = None
+    stored: Stored | None = msgspec.field(default=None, name="held")
     value: Json | None = None
     # Entities that must exist when it is written, and whether it makes its own.
     needs: tuple[str, ...] = ()
     makes_entity: bool = False
     # The value keeps some of a person's fields, so writing it does not make it ours.
     shared: bool = False
+    # The dbt projects that the mark names.
+    projects: tuple[str, ...] = ()
+    # The server has this value already, and the write only makes its mark name the projects.
+    adopts: bool = False
 
     def write(self, plan_id: str, held: Stored | None) -> Write:
         """The write of this change on top of `held`, marked as that plan's."""
@@ -64,30 +68,30 @@ class Change(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
         return f"toolkit-{digest(None if self.shared else self.value)}-{plan_id}"
 
 
-def essence(value: Any) -> Any:
+def comparable(value: Any) -> Any:
     """A value without incidental fields or empty defaults, which vary with who last sent it."""
     if isinstance(value, dict):
-        kept = ((key, essence(item)) for key, item in value.items() if key not in _INCIDENTAL)
+        kept = ((key, comparable(item)) for key, item in value.items() if key not in _INCIDENTAL)
         return {key: item for key, item in kept if item not in (None, [], {})}
-    return list(map(essence, value)) if isinstance(value, list) else value
+    return list(map(comparable, value)) if isinstance(value, list) else value
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(essence(value), order="sorted")).hexdigest()[:16]
+    return hashlib.sha256(msgspec.json.encode(comparable(value), order="sorted")).hexdigest()[:16]
 
 
-def holds(held: Stored | None, value: Json | None) -> bool:
+def has_value(held: Stored | None, value: Json | None) -> bool:
     """Whether the server has this value. No aspect and an empty one are the same."""
-    return bool(essence(held.value if held else {}) == essence(value or {}))
+    return bool(comparable(held.value if held else {}) == comparable(value or {}))
 
 
-def marks(run_id: str | None, value: Json) -> bool:
+def is_mark_of(run_id: str | None, value: Json) -> bool:
     """Whether that run was ours, and wrote this value."""
     return run_id is not None and run_id.startswith(f"toolkit-{digest(value)}-")
 
 
-def is_ours(held: Stored | None) -> bool:
-    return held is not None and marks(held.run_id, held.value)
+def written_by_toolkit(held: Stored | None) -> bool:
+    return held is not None and is_mark_of(held.run_id, held.value)
 
 
 def entries(held: Stored | None, aspect: str) -> list[Any]:

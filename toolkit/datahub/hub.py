@@ -50,7 +50,7 @@ class Hub:
         """
         if not isinstance(overwrite, bool):
             raise ToolkitError(f"overwrite is {overwrite!r}. Pass True or False.")
-        return make_plan(self, results, overwrite)
+        return make_plan(self.client, results, overwrite)
 
     def domains(self) -> pl.DataFrame:
         """Each dataset's domain: `urn`, `label`, `parent_label`, `domain_urn` and `ours`."""

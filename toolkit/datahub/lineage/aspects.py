@@ -10,7 +10,7 @@ from itertools import chain, product
 from toolkit.collector import collector_paused
 from toolkit.datahub.client import Aspects, Client, Json, entity_type
 from toolkit.display import progress
-from toolkit.lineage.graph import COLUMN, EDGE, GAP, Lineage, rows
+from toolkit.lineage import COLUMN, EDGE, GAP, Lineage, rows
 from toolkit.urns import unescape
 
 ASPECTS = {

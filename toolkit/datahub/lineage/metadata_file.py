@@ -11,7 +11,7 @@ from toolkit.datahub.patch import patched
 from toolkit.datahub.siblings import derived_twins
 from toolkit.errors import ToolkitError
 from toolkit.files import MEGABYTE, StrPath, read_bytes
-from toolkit.lineage.graph import Lineage
+from toolkit.lineage import Lineage
 
 MAX_FILE_BYTES = 1024 * MEGABYTE
 _WANTED = {"status", "subTypes", *(name for names in ASPECTS.values() for name in names)}

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from toolkit.datahub.changes import EVENT, Change, digest, is_ours
+from toolkit.datahub.changes import EVENT, Change, digest, written_by_toolkit
 from toolkit.datahub.client import Aspects, Json
 from toolkit.datahub.planning.documentation import field_urn
 from toolkit.datahub.planning.planner import Planner, by_name, is_deleted
@@ -31,7 +31,7 @@ def plan_assertions(planner: Planner, results: list[Freshness | Survey]) -> None
         twins = {urn: datasets[urn] for urn in _twins(row) if urn in datasets}
         held = found.get(_urn(row), {}) if twins else {}
         if row["column"] is None:
-            if is_ours(held.get(_INFO)) and not is_deleted(held):
+            if written_by_toolkit(held.get(_INFO)) and not is_deleted(held):
                 _retire(planner, row, held)
         elif not _twins(row):
             reason = "It is in no dbt project given, so its dataset is unknown. Give it a urn=."

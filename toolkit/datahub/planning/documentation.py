@@ -10,13 +10,13 @@ from datahub.emitter.mce_builder import make_schema_field_urn
 from toolkit.datahub.changes import (
     Change,
     attribution,
+    comparable,
     detail_of,
     entries,
-    essence,
     is_our_entry,
 )
 from toolkit.datahub.client import Json, Stored
-from toolkit.datahub.lineage.aspects import column_of, plain_path
+from toolkit.datahub.lineage import column_of, plain_path
 from toolkit.datahub.planning.planner import Planner, by_name, field, twins_of
 from toolkit.display import count
 from toolkit.propagation import Reach
@@ -158,7 +158,7 @@ class _Backfill:
         replaces_all = self.planner.overwrite and entry is not None
         kept = [each for each in current if not (replaces_all or _is_ours(each))]
         value = kept + [entry] if entry else kept  # noqa: RUF005
-        if len(value) == len(current) and essence(entry) in essence(current):
+        if len(value) == len(current) and comparable(entry) in comparable(current):
             value = current
         self.planner.want(
             place.urn,

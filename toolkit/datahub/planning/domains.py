@@ -8,13 +8,13 @@ from urllib.parse import quote
 
 import polars as pl
 
-from toolkit.datahub.changes import Change, attribution, entries, is_our_entry, is_ours
+from toolkit.datahub.changes import Change, attribution, entries, is_our_entry, written_by_toolkit
 from toolkit.datahub.client import Aspects, Client, Json
 from toolkit.datahub.planning.planner import Planner, field, is_deleted, twins_of
+from toolkit.urns import escape
 
 if TYPE_CHECKING:
-    from toolkit.urns import escape
-from toolkit.domains import DomainChoice
+    from toolkit.domains import DomainChoice
 
 # A custom property that survives a person's renaming or moving a domain that we made.
 _KEY = "toolkit_key"
@@ -61,7 +61,13 @@ def live_domains(client: Client) -> pl.DataFrame:
         return urn and (field(known.get(urn), "domainProperties", "name") or _id(urn))
 
     rows = [
-        (urn, label(of), label(parents.get(of or "")), of, bool(of) and is_ours(assigned[urn]))
+        (
+            urn,
+            label(of),
+            label(parents.get(of or "")),
+            of,
+            bool(of) and written_by_toolkit(assigned[urn]),
+        )
         for urn, of in shown.items()
     ]
     texts: Json = dict.fromkeys(["urn", "label", "parent_label", "domain_urn"], pl.String)
@@ -107,7 +113,7 @@ class _Subjects:
     def assign(self, urn: str, found: dict[str, Aspects], keys: list[str]) -> Change | None:
         current, domains = found[urn].get("domains"), [self.urns[key] for key in keys[:1]]
         assigned = entries(current, "domains")
-        if not keys and not (assigned and is_ours(current)):
+        if not keys and not (assigned and written_by_toolkit(current)):
             return None
         for twin in () if assigned or self.planner.overwrite else twins_of(found[urn]):
             if (theirs := field(found.get(twin), "domains", "domains")) and theirs != domains:
@@ -163,13 +169,13 @@ class _Subjects:
 
     def _define(self, urn: str, row: Json, held: Aspects) -> None:
         current, value = held.get(self.aspect), self._properties(row)
-        made_by_us = not held or is_ours(current) or _KEY in _custom(held)
+        made_by_us = not held or written_by_toolkit(current) or _KEY in _custom(held)
         if not made_by_us and (current or self.kind == "tag") and not self.planner.overwrite:
             reason = f"The server's own {self.kind} is reused as it is."
             label = self.labels[urn]
             self.planner.add(Change(urn, self.aspect, "unchanged", reason, label, label))
             return
-        theirs = current.value if current and not is_ours(current) else {}
+        theirs = current.value if current and not written_by_toolkit(current) else {}
         value = theirs | value
         if self.kind == "domain" and (made_by_us or not current):
             value["customProperties"] = _custom(held) | {_KEY: row["domain"]}
@@ -185,7 +191,7 @@ class _Subjects:
             shared=bool(theirs),
         )
         owners = [_owner(name) for name in dict.fromkeys(row["owners"] or ())]
-        if owners or is_ours(held.get("ownership")):
+        if owners or written_by_toolkit(held.get("ownership")):
             self.planner.want(
                 urn,
                 "ownership",

@@ -5,9 +5,16 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
-from toolkit.datahub.changes import UNDONE, Action, Change, holds, is_ours, marks
+from toolkit.datahub.changes import (
+    UNDONE,
+    Action,
+    Change,
+    has_value,
+    is_mark_of,
+    written_by_toolkit,
+)
 from toolkit.datahub.client import Aspects, Client, Json, Stored
-from toolkit.datahub.lineage.aspects import plain_path
+from toolkit.datahub.lineage import plain_path
 from toolkit.datahub.planning.nearest import DatasetIndex
 from toolkit.errors import ToolkitError
 from toolkit.urns import dataset_parts
@@ -59,12 +66,12 @@ class Planner:
         `keeps_others` says that the value includes whatever others have put in the aspect.
         """
         before, after = describe(held.value) if held else None, describe(value)
-        if holds(held, value):
+        if has_value(held, value):
             return self.add(Change(urn, aspect, "unchanged", "Already so.", before, after))
-        if held and not self.overwrite and not is_ours(held):
-            if not keeps_others and not holds(held, {}):
+        if held and not self.overwrite and not written_by_toolkit(held):
+            if not keeps_others and not has_value(held, {}):
                 return self.add(Change(urn, aspect, "skip", LEFT_ALONE, before, after))
-            if held.run_id != UNDONE and marks(held.last_run_id, value):
+            if held.run_id != UNDONE and is_mark_of(held.last_run_id, value):
                 reason = "Someone removed this since we wrote it; overwrite=True writes it again."
                 return self.add(Change(urn, aspect, "skip", reason, before, after))
         action = action or ("remove" if after is None else "create" if before is None else "update")

@@ -9,8 +9,8 @@ from datahub.emitter.mce_builder import make_schema_field_urn
 
 from toolkit.datahub.client import Aspects, Client, entity_type
 from toolkit.datahub.hub import Hub
-from toolkit.datahub.lineage.aspects import ASPECTS, column_of, from_aspects
-from toolkit.datahub.planning.planner import is_deleted
+from toolkit.datahub.lineage import ASPECTS, column_of, from_aspects
+from toolkit.datahub.planning import is_deleted
 from toolkit.dbt import load_dbt
 from toolkit.errors import ToolkitError, missing_extra
 from toolkit.lineage import Lineage, trace_project, with_kinds

@@ -11,26 +11,24 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 import polars as pl
 
+from toolkit.datahub import planning
 from toolkit.datahub.changes import Change
-from toolkit.datahub.client import Json, entity_type
-from toolkit.datahub.planning.planner import Planner
+from toolkit.datahub.client import Client, Connected, Json, client_of, entity_type
 from toolkit.datahub.publishing.receipt import Receipt
 from toolkit.datahub.publishing.record import SUBJECTS, Record, as_frame, tally, tally_lines
 from toolkit.display import Preview, Result, count
 from toolkit.errors import ToolkitError
-from toolkit.files import StrPath, as_path, write_file
+from toolkit.files import StrPath, write_file
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from toolkit.datahub.hub import Hub
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Plan(Result):
     """What publishing would create, update, remove, leave unchanged or skip, and why."""
 
-    hub: "Hub"
+    client: Client
     record: Record
 
     @cached_property
@@ -61,23 +59,17 @@ class Plan(Result):
                 write. False saves none.
         """
         record = msgspec.structs.replace(self.record, changes=self.writes, notes=())
-        path = None
-        if receipt is not False and record.changes:
-            path = as_path(receipt).absolute()
-            path = path if path.suffix == ".json" else path / f"{record.id}.json"
-            if path.is_file() and Record.load(path, "receipt", self.hub).id != record.id:
-                raise ToolkitError(f"{path} is needed to undo an earlier run. Name another file.")
-            record.save(path, "receipt")
-        return Receipt(self.hub, record, path).finish()
+        return Receipt.start(self.client, record, receipt)
 
     def save(self, path: StrPath) -> Path:
         """Write the plan as JSON, for review and for `Plan.load`."""
         return self.record.save(path, "plan")
 
     @classmethod
-    def load(cls, path: StrPath, hub: "Hub") -> "Plan":
+    def load(cls, path: StrPath, hub: Connected) -> "Plan":
         """Read a saved plan. `hub` must be the server that it was made against."""
-        return cls(hub, Record.load(path, "plan", hub))
+        client = client_of(hub)
+        return cls(client, Record.load(path, "plan", client))
 
     def proposals(self) -> list[Json]:
         """The writes as DataHub's change proposals, each with its precondition."""
@@ -91,7 +83,7 @@ class Plan(Result):
                 "systemMetadata": {"runId": write.run_id},
                 "headers": write.headers,
             }
-            for write in (change.write(self.record.id, change.held) for change in self.writes)
+            for write in (change.write(self.record.id, change.stored) for change in self.writes)
         ]
 
     def export(self, path: StrPath) -> Path:
@@ -109,7 +101,9 @@ class Plan(Result):
 
     def _finding(self) -> str:
         total = len(self.writes)
-        return f"Plan for {self.hub.name}: {count(total, 'change') if total else 'nothing to do'}."
+        return (
+            f"Plan for {self.client.name}: {count(total, 'change') if total else 'nothing to do'}."
+        )
 
     def _preview(self) -> Preview:
         # A few rows of each kind say more than the first ten of one.
@@ -118,40 +112,16 @@ class Plan(Result):
         return Preview(telling, rest=".frame holds them all")
 
 
-def make_plan(hub: "Hub", results: Iterable[object], overwrite: bool) -> Plan:
-    planner = Planner(hub.client, overwrite)
-    _consider(planner, results)
+def make_plan(client: Client, results: Iterable[object], overwrite: bool) -> Plan:
+    planner = planning.Planner(client, overwrite)
+    planning.plan_results(planner, results)
     if planner.unmatched and not planner.changes:
         first = planner.unmatched[0]
         raise ToolkitError(
-            f"Nothing in these results matches {hub.name}. Take {first.urn}: {first.reason}"
+            f"Nothing in these results matches {client.name}. Take {first.urn}: {first.reason}"
         )
     order = {aspect: position for position, aspect in enumerate(SUBJECTS)}
     changes = sorted([*planner.changes.values(), *planner.unmatched], key=lambda c: order[c.aspect])
     plan_id = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(4)}"
     remarks = tuple(planner.notes), tuple(planner.unmeasured)
-    return Plan(hub, Record(plan_id, hub.url, hub.identity, tuple(changes), *remarks))
-
-
-def _consider(planner: Planner, results: Iterable[object]) -> None:
-    from toolkit.datahub.planning.assertions import plan_assertions
-    from toolkit.datahub.planning.documentation import plan_documentation
-    from toolkit.datahub.planning.domains import plan_domains
-    from toolkit.domains import DomainChoice
-    from toolkit.freshness import Freshness, Survey
-    from toolkit.propagation import Reach
-
-    checks = []
-    for result in results:
-        if isinstance(result, DomainChoice):
-            plan_domains(planner, result)
-        elif isinstance(result, Reach):
-            plan_documentation(planner, result)
-        elif isinstance(result, Freshness | Survey):
-            checks.append(result)
-        else:
-            raise ToolkitError(
-                f"Cannot plan a {type(result).__name__}. Pass what choose(), propagate, "
-                "detect_freshness or survey_freshness returns, as separate arguments."
-            )
-    plan_assertions(planner, checks)
+    return Plan(client, Record(plan_id, client.url, client.identity, tuple(changes), *remarks))

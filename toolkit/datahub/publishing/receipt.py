@@ -35,10 +35,6 @@ class Receipt(Result):
     path: Path | None
     outcomes: Sequence[str] = ()
 
-    def __post_init__(self) -> None:
-        # Until Plan.apply calls `start`, it passes its hub.
-        object.__setattr__(self, "client", getattr(self.client, "client", self.client))
-
     @cached_property
     def frame(self) -> pl.DataFrame:
         """The plan's writes, each with its `outcome`."""

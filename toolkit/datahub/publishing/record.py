@@ -5,17 +5,14 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 import polars as pl
 
 from toolkit.datahub.changes import Change
+from toolkit.datahub.client import Client
 from toolkit.errors import ToolkitError
 from toolkit.files import MEGABYTE, StrPath, check_format, convert, read_bytes, write_file
-
-if TYPE_CHECKING:
-    from toolkit.datahub.hub import Hub
 
 VERSION = 1
 MAX_RECORD_BYTES = 1024 * MEGABYTE
@@ -54,8 +51,8 @@ class Record(msgspec.Struct, frozen=True):
         return write_file(path, msgspec.json.format(content, indent=1))
 
     @classmethod
-    def load(cls, path: StrPath, kind: str, hub: "Hub") -> "Record":
-        """Read a saved record. The file never picks the server: it must be for `hub`."""
+    def load(cls, path: StrPath, kind: str, client: Client) -> "Record":
+        """Read a saved record. The file never picks the server: it must be for this one."""
         content = read_bytes(path, kind, MAX_RECORD_BYTES).removeprefix(codecs.BOM_UTF8)
         try:
             parsed = msgspec.json.decode(content)
@@ -70,10 +67,10 @@ class Record(msgspec.Struct, frozen=True):
                 f"The {kind} {path} was edited, so it may not write what it shows. "
                 "Restore the saved file, or change the choices and plan again."
             )
-        if record.server_identity != getattr(hub, "identity", None):
+        if record.server_identity != client.identity:
             raise ToolkitError(
                 f"The {kind} {path} is for DataHub at {record.server}, not for "
-                f"{getattr(hub, 'url', type(hub).__name__)}. Connect to that server."
+                f"{client.url}. Connect to that server."
             )
         return record
 

@@ -8,7 +8,7 @@ _FIELDS = "editableSchemaFieldInfo"
 
 def around_later_edits(change: Change, held: Stored, plan_id: str) -> Json:
     """The aspect without the change; as it is, where the two cannot be told apart."""
-    before, after = change.held.value if change.held else {}, change.value or {}
+    before, after = change.stored.value if change.stored else {}, change.value or {}
     # A removal leaves no trace but the run before the latest.
     landed = held.last_run_id == change.run_id(plan_id)
     if change.aspect == "editableDatasetProperties" and landed:
@@ -22,7 +22,7 @@ def around_later_edits(change: Change, held: Stored, plan_id: str) -> Json:
         return held.value | {_FIELDS: edits}
     if change.aspect not in ("documentation", "globalTags"):
         return held.value
-    earlier, current = entries(change.held, change.aspect), entries(held, change.aspect)
+    earlier, current = entries(change.stored, change.aspect), entries(held, change.aspect)
     written = after[LISTS[change.aspect]]
     # Our entries carry our clock, so nobody else can have written them.
     added = [entry for entry in written if entry not in earlier]

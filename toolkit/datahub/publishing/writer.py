@@ -3,7 +3,15 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from toolkit.datahub.changes import EVENT, LISTS, UNDONE, Change, entries, holds, is_ours
+from toolkit.datahub.changes import (
+    EVENT,
+    LISTS,
+    UNDONE,
+    Change,
+    entries,
+    has_value,
+    written_by_toolkit,
+)
 from toolkit.datahub.client import Client, Outdated, Stored, Write, batches, entity_type
 from toolkit.datahub.lineage.aspects import column_of
 from toolkit.datahub.planning.domains import place_of
@@ -63,8 +71,8 @@ class Writer:
         gone = self._missing(
             urn
             for change in edits
-            if change.aspect == "domains" and is_ours(change.held)
-            for urn in entries(change.held, "domains")
+            if change.aspect == "domains" and written_by_toolkit(change.stored)
+            for urn in entries(change.stored, "domains")
         )
         # The index of a time series lags, so reading back would show what was just deleted.
         deleted = self._undo_events([change for change in edits if change.aspect == EVENT])
@@ -79,17 +87,17 @@ class Writer:
         return [RESTORED if _is_undone(c, held.get(_key(c))) else SPARED for c in changes]
 
     def _state(self, change: Change, held: Stored | None) -> str:
-        if held and holds(held, change.value):
+        if held and has_value(held, change.value):
             return APPLIED if held.run_id == change.run_id(self.plan_id) else PRESENT
         if change.aspect == EVENT:
             return PRESENT if held and _millis(held.value) > _millis(change.value) else PENDING
         if held is None:
-            return CONFLICT if change.held else PENDING
-        planned = change.held or Stored({}, "-1")
+            return CONFLICT if change.stored else PENDING
+        planned = change.stored or Stored({}, "-1")
         # Writing an equal value keeps the version, but makes the aspect that writer's.
-        same_version = held.version == planned.version and not is_ours(planned)
+        same_version = held.version == planned.version and not written_by_toolkit(planned)
         untouched = same_version or held.run_id in (planned.run_id, UNDONE)
-        return PENDING if untouched and holds(held, planned.value) else CONFLICT
+        return PENDING if untouched and has_value(held, planned.value) else CONFLICT
 
     def _forward(self, change: Change, held: Stored | None) -> Write | None:
         return change.write(self.plan_id, held) if self._state(change, held) == PENDING else None
@@ -97,10 +105,10 @@ class Writer:
     def _backward(self, change: Change, held: Stored | None, gone: set[str]) -> Write | None:
         if held is None or change.aspect == EVENT:
             return None
-        earlier, aspect = change.held, change.aspect
+        earlier, aspect = change.stored, change.aspect
         if self._state(change, held) == APPLIED:
             if earlier and not (aspect == "domains" and gone & {*entries(earlier, aspect)}):
-                run_id = str(earlier.run_id) if is_ours(earlier) else UNDONE
+                run_id = str(earlier.run_id) if written_by_toolkit(earlier) else UNDONE
                 return Write(change.urn, aspect, earlier.value, run_id, held.version)
             if aspect in LISTS:
                 return Write(change.urn, aspect, {LISTS[aspect]: []}, UNDONE, held.version)
@@ -114,9 +122,9 @@ class Writer:
             held, moment = latest.get(_key(change)), _millis(change.value)
             if held and _millis(held.value) == moment and not self._is_this_runs(held):
                 continue
-            if change.held and _millis(change.held.value) == moment:
-                run_id = change.held.run_id or UNDONE
-                self.client.write([Write(change.urn, EVENT, change.held.value, run_id, None)])
+            if change.stored and _millis(change.stored.value) == moment:
+                run_id = change.stored.run_id or UNDONE
+                self.client.write([Write(change.urn, EVENT, change.stored.value, run_id, None)])
             else:
                 self.client.delete_event(change.urn, EVENT, moment)
             undone.add(_key(change))
@@ -174,7 +182,7 @@ class Writer:
 
     def _is_this_runs(self, held: Stored) -> bool:
         """Whether this run wrote it, or it is the empty list that a later run's undo has left."""
-        return str(held.run_id).endswith(self.plan_id) or holds(held, {})
+        return str(held.run_id).endswith(self.plan_id) or has_value(held, {})
 
     def _is_used(self, urn: str) -> bool:
         relationships = _USES.get(entity_type(urn))
@@ -193,7 +201,7 @@ def _millis(event: Any) -> int:
 
 
 def _is_undone(change: Change, held: Stored | None) -> bool:
-    if held is None or holds(held, change.held.value if change.held else None):
+    if held is None or has_value(held, change.stored.value if change.stored else None):
         return True
     if change.aspect == EVENT:
         return _millis(held.value) != _millis(change.value)
