@@ -1,5 +1,6 @@
 """Reads dbt's artifacts into frames, with the URNs that DataHub's dbt ingestion makes."""
 
-from toolkit.dbt.project import Project, load_dbt
+from toolkit.dbt.load import load_dbt
+from toolkit.dbt.project import Project
 
 __all__ = ["Project", "load_dbt"]

@@ -1,0 +1,131 @@
+"""`load_dbt`: from paths and a recipe to one project."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from toolkit.collector import collector_paused
+from toolkit.dbt import schema
+from toolkit.dbt.artifacts import Artifacts
+from toolkit.dbt.options import UrnOptions
+from toolkit.dbt.project import Part, Project
+from toolkit.dbt.recipe import Recipe
+from toolkit.dbt.tables import column_frame, group_frame, node_frame
+from toolkit.errors import ToolkitError
+from toolkit.files import StrPath
+
+
+def load_dbt(
+    path: StrPath | Sequence[StrPath] | None = None,
+    *,
+    catalog: StrPath | None = None,
+    recipe: StrPath | None = None,
+    **urn_options: Any,
+) -> Project:
+    """Read dbt's manifest and catalog.
+
+    Args:
+        path: A project or target folder, a manifest (plain or .gz), an s3:// URL, or a list of
+            these. By default, the recipe's `manifest_path`.
+        catalog: The catalog, where it does not lie beside the manifest.
+        recipe: The DataHub recipe that ingests the project, to read paths and URN options from.
+        urn_options: Options of DataHub's dbt source, such as `target_platform`,
+            `platform_instance` and `env`. They override the recipe's.
+    """
+    paths: list[Any] = list(path) if isinstance(path, list | tuple) else [path] * (path is not None)
+    filters, aws_connection, instance_per_project = {}, None, False
+    if recipe is not None:
+        settings = Recipe(recipe)
+        urn_options = settings.urn_options() | urn_options
+        filters, instance_per_project = settings.filters(), settings.is_glob()
+        if not paths:
+            paths = [*settings.paths("manifest_path")]
+            catalog = catalog or next(iter(settings.paths("catalog_path")), None)
+        if any(str(location).startswith("s3://") for location in [*paths, catalog]):
+            aws_connection = settings.aws_connection()
+    if not paths:
+        raise ToolkitError(
+            "There is no manifest to load. Name dbt's target folder, or a DataHub recipe that has "
+            "a manifest_path."
+        )
+    if catalog is not None and len(paths) > 1:
+        raise ToolkitError("One catalog cannot serve several manifests. Put each beside its own.")
+    options = UrnOptions.parse(urn_options)
+    found = [Artifacts.find(location, catalog, aws_connection) for location in paths]
+    with collector_paused():
+        return _merge([_load(each, options, filters, instance_per_project) for each in found])
+
+
+def _load(
+    artifacts: Artifacts, options: UrnOptions, filters: dict[str, Any], own_instance: bool
+) -> Project:
+    manifest = artifacts.read_manifest()
+    nodes = manifest.tables()
+    name = _project_name(manifest.metadata, nodes)
+    adapter = manifest.metadata.adapter_type or options.target_platform
+    if adapter is None:
+        raise ToolkitError(
+            f"The dbt manifest {artifacts.manifest} does not name its adapter. "
+            "Pass target_platform=, such as 'postgres'."
+        )
+    options = options.for_adapter(adapter)
+    if own_instance:
+        options = replace(options, platform_instance=options.platform_instance or name)
+    return Project(
+        node_frame(nodes, name, adapter, options),
+        column_frame(nodes, artifacts.read_catalog(), options),
+        group_frame(manifest.groups or {}),
+        (Part(name, artifacts, options, filters),),
+    )
+
+
+def _project_name(metadata: schema.Metadata, nodes: dict[str, schema.Node]) -> str:
+    if metadata.project_name:
+        return metadata.project_name
+    # Before dbt 1.6 the manifest holds only the MD5 of the name.
+    packages = Counter(node.package_name for node in nodes.values() if node.package_name)
+    for package in packages:
+        if hashlib.md5(package.encode(), usedforsecurity=False).hexdigest() == metadata.project_id:
+            return package
+    return max(packages, key=packages.__getitem__, default="unnamed")
+
+
+def _merge(projects: list[Project]) -> Project:
+    """One row for a node that several manifests share, from the project that owns it.
+
+    Two projects that install one package build separate tables under one unique id. Both are
+    kept, the later ones as `<unique id>@<position of the manifest>`.
+    """
+    if len(projects) == 1:
+        return projects[0]
+    key = pl.col("unique_id")
+    nodes = pl.concat(p.nodes.with_columns(part=pl.lit(i + 1)) for i, p in enumerate(projects))
+    ranked = nodes.sort(
+        pl.col("path").is_null(),
+        pl.col("package") != pl.col("project"),
+        pl.col("sql").is_null(),
+        maintain_order=True,
+    )
+    table = pl.coalesce("target_urn", "urn")
+    # A node without a path is another project's public model, seen from outside.
+    shared = (table == table.first().over(key)) | pl.col("path").is_null()
+    suffixed = pl.format("{}@{}", key, pl.col("part").first().over(key, table))
+    ranked = ranked.with_columns(merged_id=pl.when(shared).then(key).otherwise(suffixed))
+    kept = ranked.unique("merged_id", keep="first", maintain_order=True)
+    merged_nodes, merged_columns = [], []
+    for part, project in enumerate(projects, start=1):
+        ids = dict(ranked.filter(part=part).select(key, "merged_id").iter_rows())
+        own = key.is_in(kept.filter(part=part)["unique_id"].implode())
+        parents = pl.col("depends_on").list.eval(pl.element().replace(ids))
+        merged_nodes.append(project.nodes.filter(own).with_columns(key.replace(ids), parents))
+        merged_columns.append(project.columns.filter(own).with_columns(key.replace(ids)))
+    return Project(
+        pl.concat(merged_nodes),
+        pl.concat(merged_columns),
+        pl.concat(p.groups for p in projects).unique("name", keep="first", maintain_order=True),
+        tuple(part for project in projects for part in project.parts),
+    )
