@@ -21,6 +21,12 @@ from toolkit.files import MEGABYTE, StrPath, as_path, open_binary, too_large
 Decoded = TypeVar("Decoded", bound=schema.Artifact)
 
 MAX_ARTIFACT_BYTES = 1024 * MEGABYTE
+_MANIFEST_NAMES = (
+    "manifest.json",
+    "manifest.json.gz",
+    "target/manifest.json",
+    "target/manifest.json.gz",
+)
 _NOT_FOUND = ("404", "NoSuchKey")
 _GZIP_MAGIC = b"\x1f\x8b"
 _COMMANDS = {"manifest": "dbt compile", "catalog": "dbt docs generate"}
@@ -41,13 +47,11 @@ class Artifacts:
         """The artifacts in a project or target folder, or a manifest and the catalog beside it."""
         location = _absolute(path)
 
-        def first(candidates: list[str]) -> str | None:
-            return next((c for c in candidates if _exists(c, aws_connection)), None)
+        def first_existing(candidates: list[str]) -> str | None:
+            return next((each for each in candidates if _exists(each, aws_connection)), None)
 
-        manifest: str | None = location
-        if not _exists(location, aws_connection):
-            folders = [location.rstrip("/"), f"{location.rstrip('/')}/target"]
-            manifest = first([f"{f}/manifest.json{gz}" for f in folders for gz in ("", ".gz")])
+        folder = location.rstrip("/")
+        manifest = first_existing([location, *(f"{folder}/{name}" for name in _MANIFEST_NAMES)])
         if manifest is None:
             raise ToolkitError(
                 f"There is no dbt manifest at {location}. Give the path of manifest.json or of "
@@ -56,8 +60,9 @@ class Artifacts:
         if catalog is not None:
             return cls(manifest, _absolute(catalog), aws_connection)
         # manifest_prod.json pairs with catalog_prod.json: catalog.json may be another build's.
-        beside, named = re.subn(r"manifest([^/\\]*?)(\.gz)?$", r"catalog\1", manifest)
-        return cls(manifest, first([beside, f"{beside}.gz"] if named else []), aws_connection)
+        beside, is_named_manifest = re.subn(r"manifest([^/\\]*?)(\.gz)?$", r"catalog\1", manifest)
+        candidates = [beside, f"{beside}.gz"] if is_named_manifest else []
+        return cls(manifest, first_existing(candidates), aws_connection)
 
     def read_manifest(self) -> schema.Manifest:
         return self._decode(self.manifest, "manifest", schema.Manifest)
@@ -98,10 +103,10 @@ class Artifacts:
         except RecursionError:
             problem = "is nested too deeply to read"
         else:
-            found = re.search(r"/dbt/([\w-]+)/v\d", decoded.metadata.dbt_schema_version)
-            if not found or found[1] == kind:
+            declared = re.search(r"/dbt/(?P<kind>[\w-]+)/v\d", decoded.metadata.dbt_schema_version)
+            if not declared or declared["kind"] == kind:
                 return decoded
-            problem = f"is a {found[1]} file"
+            problem = f"is a {declared['kind']} file"
         raise ToolkitError(
             f"The dbt {kind} {location} {problem}. "
             f"Use the {kind}.json that `{_COMMANDS[kind]}` writes to target/."

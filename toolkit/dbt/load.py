@@ -15,7 +15,7 @@ from toolkit.dbt.options import UrnOptions
 from toolkit.dbt.project import Part, Project
 from toolkit.dbt.recipe import Recipe
 from toolkit.dbt.tables import column_frame, group_frame, node_frame
-from toolkit.errors import ToolkitError
+from toolkit.errors import ToolkitError, as_list
 from toolkit.files import StrPath
 
 
@@ -35,15 +35,22 @@ def load_dbt(
         recipe: The DataHub recipe that ingests the project, to read paths and URN options from.
         urn_options: Options of DataHub's dbt source, such as `target_platform`,
             `platform_instance` and `env`. They override the recipe's.
+
+    Returns:
+        A `Project`, whose `nodes`, `columns` and `groups` are frames.
+
+    >>> project = tk.load_dbt("data/samples/target")
+    >>> project.nodes.filter(name="rents__accounts")["urn"].item()
+    'urn:li:dataset:(urn:li:dataPlatform:dbt,...rents__accounts,PROD)'
     """
-    paths: list[Any] = list(path) if isinstance(path, list | tuple) else [path] * (path is not None)
+    paths: list[StrPath] = as_list(path)
     filters, aws_connection, instance_per_project = {}, None, False
     if recipe is not None:
         settings = Recipe(recipe)
         urn_options = settings.urn_options() | urn_options
         filters, instance_per_project = settings.filters(), settings.is_glob()
         if not paths:
-            paths = [*settings.paths("manifest_path")]
+            paths = list(settings.paths("manifest_path"))
             catalog = catalog or next(iter(settings.paths("catalog_path")), None)
         if any(str(location).startswith("s3://") for location in [*paths, catalog]):
             aws_connection = settings.aws_connection()
@@ -55,14 +62,15 @@ def load_dbt(
     if catalog is not None and len(paths) > 1:
         raise ToolkitError("One catalog cannot serve several manifests. Put each beside its own.")
     options = UrnOptions.parse(urn_options)
-    found = [Artifacts.find(location, catalog, aws_connection) for location in paths]
+    located = [Artifacts.find(location, catalog, aws_connection) for location in paths]
     with collector_paused():
-        return _merge([_load(each, options, filters, instance_per_project) for each in found])
+        return _merge([_load(each, options, filters, instance_per_project) for each in located])
 
 
 def _load(
-    artifacts: Artifacts, options: UrnOptions, filters: dict[str, Any], own_instance: bool
+    artifacts: Artifacts, options: UrnOptions, filters: dict[str, Any], name_is_instance: bool
 ) -> Project:
+    """One manifest. With `name_is_instance`, the project's name is its platform instance."""
     manifest = artifacts.read_manifest()
     nodes = manifest.tables()
     name = _project_name(manifest.metadata, nodes)
@@ -73,7 +81,7 @@ def _load(
             "Pass target_platform=, such as 'postgres'."
         )
     options = options.for_adapter(adapter)
-    if own_instance:
+    if name_is_instance:
         options = replace(options, platform_instance=options.platform_instance or name)
     return Project(
         node_frame(nodes, name, adapter, options),
@@ -95,37 +103,44 @@ def _project_name(metadata: schema.Metadata, nodes: dict[str, schema.Node]) -> s
 
 
 def _merge(projects: list[Project]) -> Project:
-    """One row for a node that several manifests share, from the project that owns it.
-
-    Two projects that install one package build separate tables under one unique id. Both are
-    kept, the later ones as `<unique id>@<position of the manifest>`.
-    """
+    """One project, in which a node that several manifests share has one row."""
     if len(projects) == 1:
         return projects[0]
-    key = pl.col("unique_id")
-    nodes = pl.concat(p.nodes.with_columns(part=pl.lit(i + 1)) for i, p in enumerate(projects))
-    ranked = nodes.sort(
-        pl.col("path").is_null(),
-        pl.col("package") != pl.col("project"),
-        pl.col("sql").is_null(),
-        maintain_order=True,
-    )
-    table = pl.coalesce("target_urn", "urn")
-    # A node without a path is another project's public model, seen from outside.
-    shared = (table == table.first().over(key)) | pl.col("path").is_null()
-    suffixed = pl.format("{}@{}", key, pl.col("part").first().over(key, table))
-    ranked = ranked.with_columns(merged_id=pl.when(shared).then(key).otherwise(suffixed))
+    unique_id = pl.col("unique_id")
+    ranked = _rank_and_rename(projects)
     kept = ranked.unique("merged_id", keep="first", maintain_order=True)
-    merged_nodes, merged_columns = [], []
-    for part, project in enumerate(projects, start=1):
-        ids = dict(ranked.filter(part=part).select(key, "merged_id").iter_rows())
-        own = key.is_in(kept.filter(part=part)["unique_id"].implode())
-        parents = pl.col("depends_on").list.eval(pl.element().replace(ids))
-        merged_nodes.append(project.nodes.filter(own).with_columns(key.replace(ids), parents))
-        merged_columns.append(project.columns.filter(own).with_columns(key.replace(ids)))
+    nodes, columns = [], []
+    for position, project in enumerate(projects, start=1):
+        new_ids = dict(ranked.filter(position=position).select(unique_id, "merged_id").iter_rows())
+        is_kept = unique_id.is_in(kept.filter(position=position)["unique_id"].implode())
+        new_id = unique_id.replace(new_ids)
+        new_parents = pl.col("depends_on").list.eval(pl.element().replace(new_ids))
+        nodes.append(project.nodes.filter(is_kept).with_columns(new_id, new_parents))
+        columns.append(project.columns.filter(is_kept).with_columns(new_id))
     return Project(
-        pl.concat(merged_nodes),
-        pl.concat(merged_columns),
+        pl.concat(nodes),
+        pl.concat(columns),
         pl.concat(p.groups for p in projects).unique("name", keep="first", maintain_order=True),
         tuple(part for project in projects for part in project.parts),
     )
+
+
+def _rank_and_rename(projects: list[Project]) -> pl.DataFrame:
+    """Every manifest's nodes, the owner's first, with the manifest's `position` and a `merged_id`.
+
+    Two projects that install one package build separate tables under one unique id. Both are
+    kept, the later ones as `<unique id>@<position>`.
+    """
+    nodes = pl.concat(
+        project.nodes.with_columns(position=pl.lit(position))
+        for position, project in enumerate(projects, start=1)
+    )
+    # A node without a path is another project's public model, seen from outside.
+    is_stub = pl.col("path").is_null()
+    is_installed = pl.col("package") != pl.col("project")
+    ranked = nodes.sort(is_stub, is_installed, pl.col("sql").is_null(), maintain_order=True)
+
+    unique_id, table = pl.col("unique_id"), pl.coalesce("target_urn", "urn")
+    is_same_table = is_stub | (table == table.first().over(unique_id))
+    suffixed = pl.format("{}@{}", unique_id, pl.col("position").first().over(unique_id, table))
+    return ranked.with_columns(merged_id=pl.when(is_same_table).then(unique_id).otherwise(suffixed))

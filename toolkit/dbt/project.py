@@ -37,7 +37,18 @@ class Part:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Project(Result):
-    """One or more dbt projects. docs/api.md lists the columns of each frame."""
+    """One or more dbt projects. docs/api.md lists the columns of each frame.
+
+    Attributes:
+        nodes: A row for each model, seed, snapshot and source.
+        columns: A row for each of their columns.
+        groups: A row for each dbt group.
+        parts: The manifests that were read.
+
+    >>> tk.load_dbt("data/samples/target")
+    dbt project wrenshire on duckdb: 49 models, 12 sources, 1 seed.
+    ...
+    """
 
     nodes: pl.DataFrame
     columns: pl.DataFrame
@@ -46,6 +57,7 @@ class Project(Result):
 
     @property
     def name(self) -> str:
+        """The name in dbt_project.yml; for several projects, their names joined by commas."""
         return ", ".join(sorted({part.name for part in self.parts}))
 
     @property
@@ -70,7 +82,10 @@ class Project(Result):
         return "\n".join(lines)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Tables with and without a description, by resource type."""
+        """Draw tables with and without a description, by resource type, and return the axes.
+
+        >>> ax = tk.load_dbt("data/samples/target").plot()
+        """
         from toolkit.dbt.plot import plot_described
 
         return plot_described(self.nodes, ax)

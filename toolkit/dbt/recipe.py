@@ -62,8 +62,8 @@ class Recipe:
         path = os.path.expanduser(str(path))  # noqa: PTH111 (Path would mangle a URL)
         above = self._path.absolute().parents
         for folder in (Path(), *(above[:1] if self.is_glob() else above)):
-            if found := sorted(glob.glob(path, root_dir=folder)):  # noqa: PTH207 (may be absolute)
-                return [str(folder / name) for name in found]
+            if names := sorted(glob.glob(path, root_dir=folder)):  # noqa: PTH207 (may be absolute)
+                return [str(folder / name) for name in names]
         return [path]
 
     def _resolved(self, *names: str) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from toolkit.urns import dataset_urn
 _SEPARATOR = "\x1f"
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 _MINUTES = {"minute": 1, "hour": 60, "day": 1440}
+_MICROSECONDS_IN_A_MINUTE = 60_000_000
 
 
 def node_frame(
@@ -37,7 +38,9 @@ def node_frame(
 
     def limit(name: str) -> pl.Series:
         minutes = [n.freshness and _minutes(getattr(n.freshness, name)) for n in each]
-        return (pl.Series(minutes, dtype=pl.Float64) * 60e6).cast(pl.Duration("us"))
+        return (pl.Series(minutes, dtype=pl.Float64) * _MICROSECONDS_IN_A_MINUTE).cast(
+            pl.Duration("us")
+        )
 
     frame = pl.DataFrame({"unique_id": list(nodes)}, schema={"unique_id": pl.String}).with_columns(
         resource_type=text("resource_type"),
@@ -84,22 +87,16 @@ def column_frame(
     built = _columns(
         [table.columns if table else {} for table in tables], "name", "type", "comment"
     )
-    folded = pl.col("key").str.to_lowercase()
-    matched = built.with_row_index().join(
-        declared, on=["node", folded], how="left", maintain_order="left"
-    )
-    if matched.height > built.height:
-        # A warehouse may change the case of a name, so of the matches the exact one comes first.
-        matched = matched.sort("index", pl.col("key") != pl.col("key_right"), "key_right")
-        matched = matched.filter(pl.col("index").is_first_distinct())
-    matched = matched.with_columns(data_type="type", in_catalog=True)
+    built = _join_declared(built, declared).with_columns(data_type="type", in_catalog=True)
     is_unbuilt = pl.Series([table is None for table in tables], dtype=pl.Boolean)
     unbuilt = declared.filter(is_unbuilt.gather(declared["node"]))
     unbuilt = unbuilt.with_columns(name="key", in_catalog=False)
+
     name = pl.col("name")
-    written, comment = (_unless_empty(pl.col(text)) for text in ("description", "comment"))
+    written, comment = _unless_empty(pl.col("description")), _unless_empty(pl.col("comment"))
+    # This is how DataHub's dbt source words a column that has two different texts.
     both = pl.format("dbt comment: {}\n\ndbt model description: {}", comment, written)
-    return pl.concat([matched, unbuilt], how="diagonal").select(
+    return pl.concat([built, unbuilt], how="diagonal").select(
         unique_id=pl.lit(pl.Series(list(nodes), dtype=pl.String)).gather("node"),
         column=name.str.to_lowercase() if options.convert_column_urns_to_lowercase else name,
         name=name,
@@ -107,6 +104,19 @@ def column_frame(
         data_type="data_type",
         in_catalog="in_catalog",
     )
+
+
+def _join_declared(built: pl.DataFrame, declared: pl.DataFrame) -> pl.DataFrame:
+    """Each built column, with the declared one of the same name in any case."""
+    folded = pl.col("key").str.to_lowercase()
+    joined = built.with_row_index().join(
+        declared, on=["node", folded], how="left", maintain_order="left"
+    )
+    if joined.height == built.height:
+        return joined
+    # Where several declared names differ only in case, the exact one wins.
+    joined = joined.sort("index", pl.col("key") != pl.col("key_right"), "key_right")
+    return joined.filter(pl.col("index").is_first_distinct())
 
 
 def group_frame(groups: dict[str, schema.Group]) -> pl.DataFrame:
@@ -120,6 +130,7 @@ def group_frame(groups: dict[str, schema.Group]) -> pl.DataFrame:
 
 
 def _with_urns(nodes: pl.DataFrame, options: UrnOptions) -> pl.DataFrame:
+    """`nodes` with `urn`, `target_urn`, and whether DataHub keeps the node: `ingested`."""
     is_source = pl.col("resource_type") == "source"
     table = pl.col("identifier")
     if not options.use_identifiers:
@@ -132,8 +143,8 @@ def _with_urns(nodes: pl.DataFrame, options: UrnOptions) -> pl.DataFrame:
     def urn(platform: str, instance: str | None) -> pl.Expr:
         qualified = pl.lit(f"{instance}.") + name if instance else name
         # Names are lowered by default, but the instance and escapes only if the recipe asks.
-        outright = bool(options.convert_urns_to_lowercase)
-        return dataset_urn(platform, qualified, options.env.upper(), lowercase=outright)
+        lower_all = bool(options.convert_urns_to_lowercase)
+        return dataset_urn(platform, qualified, options.env.upper(), lowercase=lower_all)
 
     built = pl.col("materialized").ne_missing("ephemeral")
     models = dotted.filter((pl.col("resource_type") == "model") & built).implode()
