@@ -3,7 +3,7 @@
 import os
 
 # The SDK reads this once, as it loads, so it is set before any module here can import the SDK.
-os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
+os.environ.setdefault("DATAHUB_TELEMETRY_ENABLED", "false")
 
 from toolkit.datahub.hub import Hub, connect
 from toolkit.datahub.publishing.plan import Plan

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from urllib.parse import quote_plus
 
 import msgspec
 
@@ -15,6 +16,7 @@ Json = dict[str, Any]
 Item = TypeVar("Item")
 
 READ_BATCH = 500
+MAX_URN_BYTES = 512
 ENTITIES = "/openapi/v3/entity"
 _RELATIONSHIPS, _RELATIONSHIPS_PAGE = "/openapi/relationships/v1/", 200
 _ADVICE = {
@@ -62,6 +64,19 @@ def entity_type(urn: str) -> str:
     return urn.split(":", 3)[2] if urn.startswith("urn:li:") else ""
 
 
+def urn_problem(urn: str) -> str | None:
+    """Why the server would refuse a write to this URN, and its whole batch with it; or None."""
+    if urn != urn.strip():
+        return "DataHub takes no URN that starts or ends with white space."
+    if "\u241f" in urn:
+        return "DataHub takes no URN with the character U+241F in it."
+    # The server counts as Java's URLEncoder does, which keeps a star and encodes a tilde.
+    encoded = quote_plus(urn, safe="*").replace("~", "%7E")
+    if len(encoded) > MAX_URN_BYTES and entity_type(urn) != "schemaField":
+        return f"DataHub takes no URN that is over {MAX_URN_BYTES} bytes once URL-encoded."
+    return None
+
+
 def batches(items: Iterable[Item], size: int) -> list[list[Item]]:
     """URNs, or things with one, in requests of one entity type each."""
     by_type: dict[str, list[Item]] = {}
@@ -78,11 +93,13 @@ class Client:
         name: What messages call the server.
         identity: What saved plans and receipts know the server by. It is the URL, except for a
             sandbox, which is the same server whichever port it comes back on.
+        is_own_sandbox: Whether `sandbox` started the server for this client.
     """
 
     def __init__(self, url: str, session: "requests.Session") -> None:
         self.url = self.name = self.identity = url
         self.session = session
+        self.is_own_sandbox = False
 
     def read(self, urns: Iterable[str], aspects: Sequence[str]) -> dict[str, Aspects]:
         """These aspects (all, if none is named) from the primary store, for URNs that have any."""

@@ -1,17 +1,16 @@
 """The routes of DataHub's Rest.li and OpenAPI services that the SDK and the toolkit call."""
 
 import json
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 from urllib.parse import unquote_plus
 
 from toolkit.datahub.client import ENTITIES, Json, entity_type
-from toolkit.datahub.sandbox.schema import is_timeseries, key_of, record_name
-from toolkit.datahub.sandbox.store import PreconditionFailed, Proposal, Store
+from toolkit.datahub.sandbox.schema import is_known, is_timeseries, key_of, record_name
+from toolkit.datahub.sandbox.store import NO_LIMIT, PreconditionFailed, Proposal, Store
 
-VERSION = "v1.7.0"
 _RELATIONSHIP_ASPECTS = {
     "Asserts": ["assertionInfo"],
     "AssociatedWith": ["domains"],
@@ -37,14 +36,16 @@ class Request:
     body: Any
 
     def config(self) -> Json:
-        versions = {"acryldata/datahub": {"version": VERSION}}
-        return {"noCode": "true", "patchCapable": True, "versions": versions} | {
-            "sandboxId": self.store.id
+        return {
+            "noCode": "true",
+            "patchCapable": True,
+            "versions": {"acryldata/datahub": {"version": f"v{self.store.mode.release}.0"}},
+            "sandboxId": self.store.id,
         }
 
     def get_aspect(self, urn: str) -> Json:
         aspect, version = self.query["aspect"], int(self.query.get("version", 0))
-        for row in self.store.history(urn, aspect, 1, version, version or 2**62):
+        for row in self.store.history(urn, aspect, 1, version, version or NO_LIMIT):
             return {"version": version, "aspect": {record_name(aspect): row["value"]}}
         raise NotFound(f"{urn} has no {aspect}")
 
@@ -52,10 +53,10 @@ class Request:
         wanted = self.query.get("aspects", "").removeprefix("List(").removesuffix(")")
         key, key_value = key_of(urn)
         # The server makes up the key, even for an entity that does not exist.
-        found = {key: {"value": key_value}} | self.store.entity(urn, wanted and wanted.split(","))
+        rows = {key: {"value": key_value}} | self.store.entity(urn, wanted and wanted.split(","))
         aspects = {
             name: {"name": name, "type": "VERSIONED", "version": 0} | row
-            for name, row in found.items()
+            for name, row in rows.items()
             if not is_timeseries(name)
         }
         return {"entityName": entity_type(urn), "urn": urn, "aspects": aspects}
@@ -76,19 +77,21 @@ class Request:
         return {}
 
     def delete(self) -> Json:
+        """Rest.li's delete, which takes an entity's time series with it."""
+        self.store.mode.check_may_delete()
         urn, aspect = self.body["urn"], self.body.get("aspectName")
         return {"value": {"urn": urn, "rows": self.store.delete(urn, aspect, *self._period())}}
 
     def search(self) -> Json:
         """By name alone, which is how the SDK finds a domain."""
         kind, [[criterion]] = self.body["entity"], [c["and"] for c in self.body["filter"]["or"]]
-        found = [
+        matches = [
             {"entity": urn}
             for urn in self.store.urns()
             if self.store.value(urn, f"{kind}Properties").get(criterion["field"])
             in criterion["values"]
         ]
-        return {"value": {"numEntities": len(found), "entities": found}}
+        return {"value": {"numEntities": len(matches), "entities": matches}}
 
     def batch_get(self) -> list[Json]:
         return self._entities((entity["urn"], entity.keys() - {"urn"}) for entity in self.body)
@@ -102,27 +105,35 @@ class Request:
             urn
             for urn in self.store.urns(after=self.query.get("scrollId", ""))
             if (not types or entity_type(urn) in types)
+            and self.store.history(urn, key_of(urn)[0])
             and (deleted_too or not self.store.value(urn, "status").get("removed"))
         )
         page = list(islice(listed, count))
-        entities = self._entities((urn, self.body.get("aspects")) for urn in page)
+        entities = self._entities((urn, self.body.get("aspects") or ()) for urn in page)
         return {"entities": entities} | ({"scrollId": page[-1]} if len(page) == count else {})
 
-    def upsert(self, change: str = "UPSERT") -> list[Json]:
+    def upsert(self, kind: str, change: str = "UPSERT") -> list[Json]:
+        """An aspect that the server does not know is skipped without a word."""
+        self.store.mode.check_may_edit(kind)
         proposals = [
             Proposal(e["urn"], name, a["value"], change, a.get("systemMetadata"), a.get("headers"))
             for e in self.body
             for name, a in e.items()
-            if name != "urn"
+            if name != "urn" and not self.store.mode.lacks_aspect(kind, name)
         ]
         self._ingest(proposals, self.query.get("async", "true"))
         return [{"urn": entity["urn"]} for entity in self.body]
 
-    def patch(self) -> list[Json]:
-        return self.upsert("PATCH")
+    def patch(self, kind: str) -> list[Json]:
+        return self.upsert(kind, "PATCH")
 
     def delete_entity(self, urn: str, aspect: str | None) -> Json:
-        self.store.delete(urn, aspect)
+        """OpenAPI's delete which, like the UI's, leaves an entity's time series behind."""
+        self.store.mode.check_may_delete()
+        if aspect not in (None, key_of(urn)[0]):
+            self.store.delete(urn, aspect)
+        else:
+            self.store.delete_versioned(urn)
         return {}
 
     def relationships(self) -> Json:
@@ -142,22 +153,29 @@ class Request:
         return {"start": start, "count": len(page), "total": len(related), "entities": page}
 
     def _ingest(self, proposals: list[Proposal], queued: str | None) -> None:
-        # The server checks a queued write's precondition after it has replied.
-        with_no_reply = [PreconditionFailed] if queued == "true" else []
         for proposal in proposals:
-            with suppress(*with_no_reply):
+            self.store.mode.check_may_edit(entity_type(proposal.urn))
+            try:
                 self.store.ingest(proposal)
+            except PreconditionFailed:
+                # The server checks a queued write's precondition after it has replied.
+                if queued != "true":
+                    raise
 
-    def _entities(self, wanted: Any) -> list[Json]:
-        fields = ["value", *["systemMetadata"] * (self.query.get("systemMetadata") == "true")]
-        return [
-            {"urn": urn} | {name: {f: row[f] for f in fields} for name, row in found.items()}
-            for urn, aspects in wanted
-            if (found := self.store.entity(urn, aspects))
-        ]
+    def _entities(self, wanted: Iterable[tuple[str, Iterable[str]]]) -> list[Json]:
+        entities = []
+        for urn, aspects in wanted:
+            # Unknown aspects are dropped first, so naming only those gets all of the entity's.
+            known = [aspect for aspect in aspects if is_known(urn, aspect, self.store.mode)]
+            rows = self.store.entity(urn, known)
+            if self.query.get("systemMetadata") != "true":
+                rows = {aspect: {"value": row["value"]} for aspect, row in rows.items()}
+            if rows:
+                entities.append({"urn": urn} | rows)
+        return entities
 
     def _period(self) -> tuple[int, int]:
-        return self.body.get("startTimeMillis", 0), self.body.get("endTimeMillis", 2**62)
+        return self.body.get("startTimeMillis", 0), self.body.get("endTimeMillis", NO_LIMIT)
 
 
 # Each pattern matches the method, the path and, after a space, Rest.li's action.
@@ -173,7 +191,7 @@ ROUTES: dict[str, Any] = {
     "POST /entities delete": Request.delete,
     f"POST {ENTITIES}/scroll": Request.scroll,
     rf"POST {ENTITIES}/\w+/batchGet": Request.batch_get,
-    rf"POST {ENTITIES}/\w+": Request.upsert,
-    rf"PATCH {ENTITIES}/\w+": Request.patch,
+    rf"POST {ENTITIES}/(\w+)": Request.upsert,
+    rf"PATCH {ENTITIES}/(\w+)": Request.patch,
     rf"DELETE {ENTITIES}/\w+/(urn:li:.+?)(?:/(\w+))?": Request.delete_entity,
 }

@@ -1,52 +1,44 @@
-"""Fills the stand-in by running DataHub's own dbt source."""
+"""Fills the stand-in from a dbt project, in two passes of DataHub's own dbt source.
 
-import logging
+The first pass ingests everything but column lineage, which takes most of the time and which a
+plan never reads. The second adds it, when a request first touches `upstreamLineage`. Until then
+the store keeps a copy of the artifacts, since the user's own may change.
+"""
+
 import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
-from unittest.mock import patch
 
-from datahub.emitter.serialization_helper import pre_json_transform
-from datahub.ingestion.api.common import PipelineContext
-from datahub.ingestion.source.dbt.dbt_core import DBTCoreConfig, DBTCoreSource
-from sqlglot.dialects import Dialect, DuckDB
-
-from toolkit.datahub.client import Json
+from toolkit.collector import collector_paused
 from toolkit.datahub.sandbox.schema import Invalid
-from toolkit.datahub.sandbox.store import Proposal, Store
+from toolkit.datahub.sandbox.store import LINEAGE, Proposal, Store, Unparsed
 from toolkit.dbt import Project
 from toolkit.display import count, progress
 from toolkit.errors import ToolkitError
 
 
-@contextmanager
-def _reusing_generators() -> Iterator[None]:
-    """sqlglot takes 2 ms to make a generator of DuckDB's SQL, and the source makes 20 a model."""
-    make = cache(lambda **options: Dialect.generator(DuckDB(), **options))
-    with patch.object(DuckDB, "generator", lambda _dialect, **options: make(**options)):
-        yield
-
-
-@_reusing_generators()
 def seed(store: Store, project: Project) -> None:
+    """The first pass."""
+    from toolkit.datahub.sandbox.dbt_source import DbtSource, source_silenced
+
     for part in project.parts:
-        with tempfile.TemporaryDirectory() as folder, store.transaction(), _quiet():
-            # The default semantics merge with a server's metadata, and so need a connection.
-            config = part.ingestion_config(Path(folder)) | {"write_semantics": "OVERRIDE"}
+        with tempfile.TemporaryDirectory() as folder, store.seeding(), source_silenced():
+            config = part.ingestion_config(Path(folder))
             try:
-                # A Pipeline would ask the internet for DataHub's latest version.
-                source = DBTCoreSource(DBTCoreConfig.model_validate(config), PipelineContext("dbt"))
-                for unit in progress(source.get_workunits(), f"Ingesting {part.name}"):
-                    for proposal in _proposals(pre_json_transform(unit.metadata.to_obj())):
-                        _ingest(store, proposal)
+                source = DbtSource(config, column_lineage=False)
+                with collector_paused():
+                    for proposal in progress(source.proposals(), f"Ingesting {part.name}"):
+                        _ingest_keeping_tags(store, proposal)
             except (AssertionError, Invalid, LookupError, TypeError, ValueError) as error:
                 raise ToolkitError(
                     f"DataHub's dbt source cannot ingest {part.artifacts.manifest}: {error!r}. "
                     "Write the manifest again with `dbt docs generate`."
                 ) from error
+            manifest = Path(config.pop("manifest_path")).read_bytes()
+            catalog = config.pop("catalog_path", None)
+            store.keep(
+                Unparsed(part.name, config, manifest, catalog and Path(catalog).read_bytes())
+            )
         if dropped := source.report.node_extraction_failures:
             warnings.warn(
                 f"DataHub's dbt source cannot read {count(dropped, 'node')} of {part.name}, like "
@@ -56,30 +48,32 @@ def seed(store: Store, project: Project) -> None:
             )
 
 
-def _ingest(store: Store, proposal: Proposal) -> None:
-    """As under those default semantics, the tags that a sandbox's file already holds stay."""
+def add_column_lineage(store: Store) -> None:
+    """The second pass."""
+    from toolkit.datahub.sandbox.dbt_source import DbtSource, source_silenced
+
+    with tempfile.TemporaryDirectory() as folder, store.seeding(), source_silenced():
+        for project in store.take_unparsed():
+            config = dict(project.config)
+            for kind, content in (("manifest", project.manifest), ("catalog", project.catalog)):
+                if content:
+                    path = Path(folder, f"{kind}.json")
+                    path.write_bytes(content)
+                    config[f"{kind}_path"] = str(path)
+            proposals = DbtSource(config, column_lineage=True).proposals()
+            for proposal in progress(proposals, f"Parsing the SQL of {project.name}"):
+                # A dataset that was deleted since the first pass stays deleted.
+                if proposal.aspect == LINEAGE and store.history(proposal.urn, LINEAGE):
+                    store.write(proposal)
+
+
+def _ingest_keeping_tags(store: Store, proposal: Proposal) -> None:
+    """As in a real ingestion, the tags that a sandbox's file already holds stay."""
     if proposal.aspect == "globalTags" and proposal.change == "UPSERT":
-        held = store.value(proposal.urn, "globalTags").get("tags", [])
-        new = [e for e in proposal.value["tags"] if e["tag"] not in [h["tag"] for h in held]]
-        if held and not new:
+        existing = store.value(proposal.urn, "globalTags").get("tags", [])
+        existing_urns = {entry["tag"] for entry in existing}
+        new = [entry for entry in proposal.value["tags"] if entry["tag"] not in existing_urns]
+        if existing and not new:
             return
-        proposal.value = {"tags": held + new}
+        proposal.value = {"tags": existing + new}
     store.ingest(proposal)
-
-
-def _proposals(record: Json) -> list[Proposal]:
-    if "proposedSnapshot" in record:
-        return Proposal.from_snapshot(record["proposedSnapshot"], None)
-    return [Proposal.from_restli(record)]
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The source warns of options and SQL that are no concern of someone trying a plan."""
-    level = logging.root.manager.disable
-    logging.disable(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(level)

@@ -11,10 +11,14 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import msgspec
 
 from toolkit.datahub.sandbox.api import ROUTES, NotFound, Request
+from toolkit.datahub.sandbox.modes import Forbidden
 from toolkit.datahub.sandbox.schema import Invalid
-from toolkit.datahub.sandbox.store import PreconditionFailed, Store
+from toolkit.datahub.sandbox.seed import add_column_lineage
+from toolkit.datahub.sandbox.store import LineageNotParsed, PreconditionFailed, Store
 
 MAX_REQUEST_BYTES = 16_000_000
+# DataHub's front end passes requests under this path on to the service, if they are small enough.
+FRONT_END, MAX_FRONT_END_BYTES = "/api/gms", 10 * 2**20
 
 
 class Server(ThreadingHTTPServer):
@@ -46,10 +50,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def respond(self) -> None:
         size = int(self.headers.get("Content-Length", 0))
-        self.close_connection |= not 0 <= size <= MAX_REQUEST_BYTES
         if 0 <= size <= MAX_REQUEST_BYTES:
             status, reply = self._answer(self.rfile.read(size))
         else:
+            self.close_connection = True
             status, reply = 413, f"The request is larger than {MAX_REQUEST_BYTES:,} bytes"
         content = msgspec.json.encode(reply if status < 400 else {"message": reply})
         self.send_response(status)
@@ -64,7 +68,9 @@ class _Handler(BaseHTTPRequestHandler):
         """Requests are not logged: stderr belongs to the notebook."""
 
     def _answer(self, content: bytes) -> tuple[int, object]:
-        url = urlsplit(self.path)
+        if self.path.startswith(FRONT_END) and len(content) > MAX_FRONT_END_BYTES:
+            return 413, "Request Entity Too Large"
+        url = urlsplit(self.path.removeprefix(FRONT_END))
         given, token = self.headers.get("Authorization", ""), f"Bearer {self.server.token}"
         is_open = url.path in ("/config", "/health")
         if not is_open and not secrets.compare_digest(given.encode(), token.encode()):
@@ -74,11 +80,12 @@ class _Handler(BaseHTTPRequestHandler):
         is_openapi = url.path.startswith("/openapi")
         try:
             request = Request(self.server.store, query, msgspec.json.decode(content or b"null"))
-            for pattern, answer in ROUTES.items():
-                if match := re.fullmatch(pattern, route):
-                    with self.server.store.transaction():
-                        return 200, answer(request, *match.groups())
-            raise NotFound(f"The sandbox does not serve {route}")
+            return 200, _dispatch(route, request)
+        except LineageNotParsed:
+            add_column_lineage(self.server.store)
+            return self._answer(content)
+        except Forbidden as error:
+            return 403, str(error)
         except NotFound as error:
             return 404, str(error)
         except Invalid as error:
@@ -86,3 +93,11 @@ class _Handler(BaseHTTPRequestHandler):
             return openapi_status if is_openapi else 422, str(error)
         except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             return 400, f"Malformed request: {error!r}"
+
+
+def _dispatch(route: str, request: Request) -> object:
+    for pattern, answer in ROUTES.items():
+        if match := re.fullmatch(pattern, route):
+            with request.store.transaction():
+                return answer(request, *match.groups())
+    raise NotFound(f"The sandbox does not serve {route}")
