@@ -4,6 +4,7 @@ from .datahub import connect as connect
 from .datahub.sandbox import sandbox as sandbox
 from .dbt import Project as Project
 from .dbt import load_dbt as load_dbt
+from .display import browse as browse
 from .display import show as show
 from .domains import compare_domains as compare_domains
 from .errors import ToolkitError as ToolkitError

@@ -46,7 +46,8 @@ class Preview:
         )
 
     def _cells(self) -> list[list[str]]:
-        return [[_cell(value) for value in row] for row in self.frame.head(self.rows).iter_rows()]
+        rows = self.frame.head(self.rows).iter_rows()
+        return [[_clipped(cell_text(value)) for value in row] for row in rows]
 
     def _footer(self) -> str:
         if self.frame.height <= self.rows:
@@ -55,7 +56,16 @@ class Preview:
 
 
 def show(frame: Any, rows: int = PREVIEW_ROWS) -> Preview:
-    """Preview a frame in a notebook, with URNs shortened and durations in words."""
+    """Preview a frame, with URNs shortened and durations in words.
+
+    Returns:
+        Its first `rows` rows, as text when printed and as HTML in a notebook.
+
+    >>> tk.show({"urn": ["urn:li:dataset:(urn:li:dataPlatform:dbt,shop.main.orders,PROD)"]})
+    urn
+    dbt:orders
+    1 row
+    """
     return Preview(as_polars(frame, "the frame to show"), rows)
 
 
@@ -64,7 +74,8 @@ def plain_html(markup: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
 
 
-def _cell(value: object) -> str:
+def cell_text(value: object) -> str:
+    """A value as people read it."""
     match value:
         case None:
             return ""
@@ -77,7 +88,10 @@ def _cell(value: object) -> str:
         case datetime():
             return f"{value:%Y-%m-%d %H:%M %Z}".rstrip()
         case list():
-            text = ", ".join(map(_cell, value))
+            return ", ".join(map(cell_text, value))
         case _:
-            text = " ".join(short_name(str(value)).split())
+            return " ".join(short_name(str(value)).split())
+
+
+def _clipped(text: str) -> str:
     return text if len(text) <= MAX_CELL_CHARACTERS else f"{text[: MAX_CELL_CHARACTERS - 1]}…"

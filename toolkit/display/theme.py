@@ -39,8 +39,10 @@ _STYLE: dict[Any, Any] = {
 
 
 @contextmanager
-def canvas(ax: Axes | None, finding: str, height: float = 4.0) -> Iterator[Axes]:
-    """Axes to draw on, titled with the finding: the caller's, or a new figure `height` inches tall.
+def canvas(
+    ax: Axes | None, finding: str, height: float = 4.0, width: float = WIDTH
+) -> Iterator[Axes]:
+    """Axes to draw on, titled with the finding: the caller's, or a new figure of these inches.
 
     No text is read as TeX, so give a logarithmic axis a plain formatter.
     """
@@ -48,7 +50,7 @@ def canvas(ax: Axes | None, finding: str, height: float = 4.0) -> Iterator[Axes]
     plt.draw_if_interactive()  # type: ignore[no-untyped-call]
     with plt.rc_context(_STYLE):
         if ax is None:
-            _, ax = plt.subplots(figsize=(WIDTH, height), layout="constrained")
+            _, ax = plt.subplots(figsize=(width, height), layout="constrained")
         yield ax
         _set_title(ax, finding)
         # Axes that the caller made already hold texts from outside this style.

@@ -1,0 +1,223 @@
+"""An editor: controls that change one choice, a picture of it, and a way to save it."""
+
+import difflib
+import os
+from abc import ABC, abstractmethod
+from base64 import b64encode
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+
+import ipywidgets
+
+from toolkit.display.live import display_live
+from toolkit.display.table import plain_html
+from toolkit.errors import ToolkitError
+from toolkit.files import StrPath, as_path, read_text
+
+if TYPE_CHECKING:
+    from IPython.display import DisplayHandle
+    from matplotlib.axes import Axes
+
+
+class Savable(Protocol):
+    """A result that holds a decision."""
+
+    def finding(self) -> str: ...
+
+    def save(self, path: StrPath) -> Path: ...
+
+
+Choice = TypeVar("Choice", bound=Savable)
+
+
+@dataclass(frozen=True, repr=False)
+class Saved:
+    """What saving did to the file."""
+
+    message: str
+    diff: str = ""
+
+    def __repr__(self) -> str:
+        return f"{self.message}\n{self.diff}".rstrip()
+
+    def _repr_html_(self) -> str:
+        lines = f"<pre>{escape(self.diff)}</pre>" if self.diff else ""
+        return plain_html(f"<p>{escape(self.message)}</p>{lines}")
+
+
+class Editor(ABC, Generic[Choice]):
+    """Holds `choice`, and replaces it whenever a control is used.
+
+    The controls are then set from the new choice, so the screen cannot say one thing while
+    `choice` and the saved file say another. A subclass lays out the controls, sets them from the
+    choice, and draws it.
+    """
+
+    def __init__(self, choice: Choice, path: StrPath | None = None, is_saved: bool = False) -> None:
+        """Start from `choice`. `is_saved` says that it was read from `path` and adds nothing."""
+        self.choice = choice
+        self._path = as_path(path).absolute() if path else None
+        self._is_saved = is_saved
+        self._file_text = _text_of(self._path)
+        self._controls: dict[str, Any] = {}
+        self._is_updating = False
+        self._status = ipywidgets.HTML()
+        self._picture = ipywidgets.Image(format="png", layout={"align_self": "flex-start"})
+        self._static_copy: DisplayHandle | None = None
+
+    @abstractmethod
+    def _lay_out(self) -> list[ipywidgets.Widget]:
+        """Make the controls with `_control` and `_button`, and arrange them in rows."""
+
+    @abstractmethod
+    def _set_controls(self) -> None:
+        """Make each control show what `choice` holds."""
+
+    @abstractmethod
+    def plot(self) -> "Axes":
+        """Draw the choice as it stands, and return the axes."""
+
+    @property
+    def controls(self) -> dict[str, Any]:
+        """Each widget, by its label."""
+        _ = self._panel
+        return self._controls
+
+    def change(self, edit: Callable[[Choice], Choice]) -> None:
+        """Replace the choice from code, as a control does. `edit` gives the new from the old."""
+        edited = edit(self.choice)
+        self._is_saved &= edited is self.choice
+        self.choice = edited
+        self._update()
+
+    def save(self, path: StrPath | None = None) -> Saved:
+        """Write the choice to its file, or to `path`, and return what changed there."""
+        target = as_path(path).absolute() if path else self._path
+        if target is None:
+            raise ToolkitError("This editor has no file yet. Name one: save('choices/NAME.yml').")
+        name, before = os.path.relpath(target), _text_of(target)
+        if target == self._path and before != self._file_text:
+            raise ToolkitError(
+                f"{name} has changed since this editor read it, so it was not replaced. "
+                "Run the cell that opens the editor again, to start from the file as it is now."
+            )
+        if not (self._is_saved and target == self._path):
+            self.choice.save(target)
+        self._path, self._file_text, self._is_saved = target, _text_of(target), True
+        self._show_status()
+        if self._file_text == before:
+            return Saved(f"{name} is unchanged.")
+        lines = difflib.unified_diff(before.splitlines(), self._file_text.splitlines(), lineterm="")
+        changes = ["..." if line.startswith("@@") else line for line in list(lines)[3:]]
+        return Saved(f"Saved {name}." if before else f"Created {name}.", "\n".join(changes))
+
+    def _control(
+        self,
+        widget: Any,
+        edit: Callable[[Choice, Any], Choice] | None = None,
+        redraws: bool = False,
+    ) -> Any:
+        """Register a widget under its description.
+
+        With `edit`, which takes the choice and the widget's value, it changes the choice. With
+        `redraws` it changes only what is shown. With neither, it is an input for a button.
+        """
+        self._controls[widget.description] = widget
+        widget.style.description_width = "initial"
+        if edit:
+            widget.observe(lambda moved: self._respond(lambda c: edit(c, moved.new)), "value")
+        elif redraws:
+            widget.observe(lambda _: self._respond(lambda choice: choice), "value")
+        return widget
+
+    def _button(self, label: str, edit: Callable[[Choice], Choice]) -> ipywidgets.Button:
+        """A button that changes the choice."""
+        button = ipywidgets.Button(description=label, layout={"width": "auto"})
+        button.on_click(lambda _: self._respond(edit))
+        self._controls[label] = button
+        return button
+
+    def _respond(self, edit: Callable[[Choice], Choice]) -> None:
+        if self._is_updating:
+            return
+        try:
+            self.change(edit)
+        except ToolkitError as error:
+            # Raised inside a callback, it would go only to the log. The controls move back.
+            self._update(problem=str(error))
+
+    def _save_from_button(self, _button: object) -> None:
+        try:
+            self._show_status(self.save()._repr_html_())
+        except ToolkitError as error:
+            self._show_status(_problem_html(str(error)))
+
+    @cached_property
+    def _panel(self) -> ipywidgets.VBox:
+        rows = self._lay_out()
+        save = self._controls["Save"] = ipywidgets.Button(
+            description="Save", button_style="primary", layout={"width": "6em", "flex": "none"}
+        )
+        save.on_click(self._save_from_button)
+        self._update_controls()
+        self._show_status()
+        status = [save, self._status] if self._path else [self._status]
+        return ipywidgets.VBox([*rows, ipywidgets.HBox(status), self._picture])
+
+    def _update(self, problem: str = "") -> None:
+        if self._controls:
+            self._update_controls()
+        static = self._draw()
+        if self._static_copy:
+            self._static_copy.update(static, raw=True)
+        self._show_status(_problem_html(problem) if problem else "")
+
+    def _update_controls(self) -> None:
+        self._is_updating = True
+        try:
+            self._set_controls()
+        finally:
+            self._is_updating = False
+
+    def _draw(self) -> dict[str, str]:
+        """Redraw the picture, and return its static copy."""
+        from matplotlib.pyplot import close
+
+        figure = self.plot().get_figure(root=True)
+        assert figure is not None
+        png = BytesIO()
+        # Light compression is several times quicker, and the picture does not travel far.
+        figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
+        close(figure)
+        self._picture.value = png.getvalue()
+        return {"text/plain": repr(self), "image/png": b64encode(png.getvalue()).decode()}
+
+    def _show_status(self, extra_html: str = "") -> None:
+        state = "Saved." if self._is_saved else "Not saved yet."
+        finding = f"<b>{escape(self.choice.finding())}</b> {state if self._path else ''}"
+        self._status.value = plain_html(f'<div style="line-height:1.6">{finding}{extra_html}</div>')
+
+    def __repr__(self) -> str:
+        return self.choice.finding()
+
+    def _ipython_display_(self) -> None:
+        hint = "Run this cell in JupyterLab to use the controls."
+        self._static_copy = display_live(lambda: self._panel, hint, self._draw())
+
+
+def row(*widgets: ipywidgets.Widget) -> ipywidgets.Box:
+    """Controls side by side, wrapping on a narrow screen."""
+    return ipywidgets.Box(widgets, layout={"flex_flow": "row wrap", "align_items": "center"})
+
+
+def _text_of(path: Path | None) -> str:
+    return read_text(path, "choice") if path and path.is_file() and path.stat().st_size else ""
+
+
+def _problem_html(message: str) -> str:
+    return f'<div role="alert" style="color:var(--jp-error-color1, #b00)">{escape(message)}</div>'
