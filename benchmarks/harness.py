@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 CASES = {}
+RELEASE = "4148d99"
 
 
 @dataclass
@@ -59,6 +60,19 @@ def corpus():
     if not (folder := os.environ.get("BENCH_CORPUS")):
         raise Unavailable("needs CORPUS=DIR")
     return Path(folder)
+
+
+def released():
+    """A folder with the first release's files, to put on PYTHONPATH as a baseline."""
+    folder = scratch() / RELEASE
+    if not folder.exists():
+        checkout = Path(__file__).resolve().parent.parent
+        archive = subprocess.run(["git", "archive", RELEASE], cwd=checkout, capture_output=True)
+        if archive.returncode:
+            raise Unavailable(f"needs commit {RELEASE}")
+        folder.mkdir()
+        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder
 
 
 def command(*arguments):

@@ -8,7 +8,7 @@ import nbformat
 
 import toolkit as tk
 from tests.workspace import workspace
-from toolkit.cli.notebooks import execute
+from toolkit.cli.run import execute
 
 ROOT = Path(__file__).parent.parent
 WIDGET = "application/vnd.jupyter.widget-view+json"

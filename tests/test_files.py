@@ -25,7 +25,7 @@ class Names:
 @given(st.lists(st.text() | st.sampled_from(["no", "null", "1e3", "=A1", "<script>", "a: b"])))
 def test_any_text_survives_a_saved_choice(names):
     save_choice("choice.yml", "names", 1, Names(names))
-    assert read_choice("choice.yml", "names", 1, Names).names == names
+    assert read_choice("choice.yml", "names", {1: Names}).names == names
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,34 @@ def test_any_text_survives_a_saved_choice(names):
 def test_a_bad_choice_is_explained(text, message):
     Path("choice.yml").write_text(text)
     with pytest.raises(ToolkitError, match=f"choice.yml.*{message}"):
-        read_choice("choice.yml", "names", 1, Names)
+        read_choice("choice.yml", "names", {1: Names})
+
+
+def test_saving_keeps_comments_and_leaves_an_equal_file_untouched():
+    typed = "# Ours\nformat: toolkit/names\nversion: 1\nowner: ann  # Until May\nnames: [a]\n"
+    path = Path("choice.yml")
+    path.write_text(typed)
+    inode = path.stat().st_ino
+    save_choice(path, "names", 1, {"names": ["a"], "owner": "ann"})
+    assert (path.read_text(), path.stat().st_ino) == (typed, inode)
+    save_choice(path, "names", 1, {"names": ["no"], "owner": "ann"})
+    assert path.read_text() == typed.replace(" [a]", "\n- 'no'")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{format: toolkit/names, version: 1, projects: [bank]}", "choice for bank, not for shop"),
+        ("{format: toolkit/names, version: 2}", "Upgrade"),
+        ("{format: toolkit/domains, version: 1}", "not a saved names file"),
+        ("format: toolkit/names\nnames: [half typed", "as YAML"),
+    ],
+)
+def test_saving_never_replaces_what_is_not_this_choice(text, message):
+    Path("choice.yml").write_text(text)
+    with pytest.raises(ToolkitError, match=message):
+        save_choice("choice.yml", "names", 1, {"projects": ["shop"]})
+    assert Path("choice.yml").read_text() == text
 
 
 @given(st.text(st.characters(categories=["L", "N"]), min_size=1, max_size=4))

@@ -6,7 +6,7 @@ import nbformat
 import pytest
 
 from tests.workspace import NOTEBOOKS, text_of, workspace
-from toolkit.cli.notebooks import execute
+from toolkit.cli.run import execute
 
 
 def test_the_committed_outputs_are_what_the_notebooks_give():

@@ -1,17 +1,25 @@
-"""A temporary copy of the notebooks and the samples, as `toolkit init` writes it."""
+"""A temporary workspace, as `toolkit init` writes it."""
 
 from pathlib import Path
 
 import nbformat
+from click.testing import CliRunner
 
-from toolkit.cli.notebooks import init
+from toolkit.cli import main
 
 NOTEBOOKS = ["01_domains", "02_propagation", "03_freshness", "04_publish"]
 
 
-def workspace(folder, **settings):
+def toolkit(*arguments, exits=0):
+    """What a command printed."""
+    result = CliRunner().invoke(main, list(map(str, arguments)))
+    assert result.exit_code == exits, result.output
+    return result.output
+
+
+def workspace(folder, *flags, **settings):
     """The notebooks' paths, in order, with `settings` added to the end of each settings cell."""
-    init.callback(Path(folder))
+    toolkit("init", folder, *flags)
     paths = [Path(folder).absolute() / "notebooks" / f"{name}.ipynb" for name in NOTEBOOKS]
     for path in paths if settings else ():
         notebook = nbformat.read(path, as_version=4)

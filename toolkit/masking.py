@@ -26,6 +26,8 @@ _IN_CODE = [
         rf"(?:{_SECRET_NAME}\w*['\"]|\bconnect\(\s*[^,()]+)\s*,\s*{_QUOTED}",
         # %env A_TOKEN=..., %env A_TOKEN ..., and !export A_TOKEN=...
         rf"(?:%\w*env|export)\s+\w*{_SECRET_NAME}\w*\s*[= ]\s*['\"]?(?P<secret>[^\s'\"]+)",
+        # !A_TOKEN=... command, and "host=db password=..."
+        rf"(?:!|['\"](?:\w+=\S+ )*)\w*{_SECRET_NAME}\w*=(?P<secret>[^\s'\"]+)",
         r"\bBearer\s+(?P<secret>[\w.~+/=-]{8,})",
         # A JSON web token, as DataHub issues them, whatever it is called.
         r"(?P<secret>\beyJ[\w-]+\.[\w-]+\.[\w-]*)",
@@ -40,7 +42,7 @@ _NOT_SECRET = ("PWD", "OLDPWD")
 def secrets_in_url(url: str) -> Iterator[tuple[str, re.Match[str]]]:
     """Each secret in a URL: its name, and a match whose group `secret` is its value."""
     # An @ among the parameters, as in ?user=a@b, ends a password only if no earlier one does.
-    match = _URL_PASSWORD.search(url.partition("?")[0]) or _URL_PASSWORD.search(url)
+    match = _URL_PASSWORD.search(re.split(r"\?\w+=", url)[0]) or _URL_PASSWORD.search(url)
     if match and not re.match(_PORT_AND_PARAMETERS, match["secret"]):
         yield "password", match
     yield from ((match["name"], match) for match in _URL_PARAMETER.finditer(url))

@@ -5,9 +5,10 @@ import traceback
 import click
 
 from toolkit.cli.check import check
-from toolkit.cli.notebooks import init, run
+from toolkit.cli.init import init
 from toolkit.cli.publish import apply, plan
 from toolkit.cli.receipts import undo
+from toolkit.cli.run import run
 from toolkit.errors import ToolkitError
 
 # What shells report for Ctrl-C.

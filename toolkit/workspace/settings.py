@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
@@ -22,8 +22,7 @@ _DESCRIBES = {
     "dbt": ("dbt_project", "earlier", "steward"),
     "warehouse": ("schema", "now"),
 }
-_PATHS = ("dbt", "recipe", "dbt_project", "earlier", "steward", "action", "warehouse", "choices")
-_PATHS += ("receipts",)
+_NOT_PATHS = ("schema", "now", "timezone", "holidays")
 
 
 class DbtProfile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -73,11 +72,18 @@ class Settings:
         return f"The settings of {self.folder / SETTINGS_FILE}"
 
     def override(self, **given: Any) -> "Settings":
-        """These settings with some replaced. Paths given here start from the working folder."""
+        """These settings with some replaced for now. Paths start from the working folder."""
+        return Settings(self.folder, self._stored, {**self._overrides, **self._changes(given)})
+
+    def edited(self, **given: Any) -> "Settings":
+        """These settings with some replaced as if in the file, ready to `save`."""
+        stored = msgspec.structs.replace(self._stored, **self._changes(given))
+        return Settings(self.folder, stored, self._overrides)
+
+    def _changes(self, given: Mapping[str, Any]) -> dict[str, Any]:
         check_known(given, _Stored.__struct_fields__, "There is no setting")
         changed = {name: value for name, value in given.items() if value != getattr(self, name)}
-        outdated = {name: None for each in changed for name in _DESCRIBES.get(each, ())}
-        return Settings(self.folder, self._stored, {**self._overrides, **outdated, **changed})
+        return {name: None for each in changed for name in _DESCRIBES.get(each, ())} | changed
 
     def resolve(self, name: str) -> Any:
         """A setting ready for use: its ${VARIABLES} filled in, and its path made absolute.
@@ -98,19 +104,31 @@ class Settings:
 
     def _resolve_text(self, name: str, text: str) -> str:
         text = _fill_in(name, text)
-        if name in _PATHS and "://" not in text:
+        if name not in _NOT_PATHS and "://" not in text:
             return os.path.normpath(self.folder / as_path(text))
         return text
 
     def save(self) -> Path:
-        """Write toolkit.yml, overrides included."""
-        stored = msgspec.structs.replace(self._stored, **self._overrides)
-        return save_choice(self.folder / SETTINGS_FILE, _KIND, _VERSION, stored)
+        """Write toolkit.yml, without the overrides."""
+        return save_choice(self.folder / SETTINGS_FILE, _KIND, _VERSION, self._stored)
 
     @classmethod
     def empty(cls, folder: Path) -> "Settings":
         """The settings of a new workspace."""
         return cls(folder, _Stored(), {})
+
+    @classmethod
+    def load(cls, path: Path) -> "Settings":
+        """The settings in one file."""
+        content = read_yaml(path, "settings file")
+        check_format(content, path, _KIND, [_VERSION])
+        del content["format"], content["version"]
+        check_known(content, _Stored.__struct_fields__, f"{path} has the unknown setting")
+        # YAML reads a time without quotes as a datetime.
+        if isinstance(content.get("now"), date):
+            content["now"] = content["now"].isoformat()
+        given = {name: value for name, value in content.items() if value not in (None, "")}
+        return cls(path.parent, convert(given, _Stored, str(path)), {})
 
 
 def read_settings(folder: StrPath = ".") -> Settings:
@@ -126,23 +144,11 @@ def read_settings(folder: StrPath = ".") -> Settings:
     settings = Settings(start, _Stored(choices="choices"), {})
     for parent in (start, *start.parents):
         if (path := parent / SETTINGS_FILE).is_file():
-            settings = Settings(parent, _read(path), {})
+            settings = Settings.load(path)
             break
     if warehouse := os.environ.get("TOOLKIT_WAREHOUSE"):
         return settings.override(warehouse=warehouse)
     return settings
-
-
-def _read(path: Path) -> _Stored:
-    content = read_yaml(path, "settings file")
-    check_format(content, path, _KIND, [_VERSION])
-    del content["format"], content["version"]
-    check_known(content, _Stored.__struct_fields__, f"{path} has an unknown setting,")
-    # YAML reads a time without quotes as a datetime.
-    if isinstance(content.get("now"), datetime | date):
-        content["now"] = content["now"].isoformat()
-    given = {name: value for name, value in content.items() if value not in (None, "")}
-    return convert(given, _Stored, str(path))
 
 
 def without_secrets(url: str) -> tuple[str, list[str]]:
