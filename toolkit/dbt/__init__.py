@@ -3,4 +3,6 @@
 from toolkit.dbt.load import load_dbt
 from toolkit.dbt.project import Project
 
-__all__ = ["Project", "load_dbt"]
+from . import marks
+
+__all__ = ["Project", "load_dbt", "marks"]

@@ -83,11 +83,12 @@ def _load(
     options = options.for_adapter(adapter)
     if name_is_instance:
         options = replace(options, platform_instance=options.platform_instance or name)
+    doc_blocks = manifest.doc_blocks()
     return Project(
-        node_frame(nodes, name, adapter, options),
-        column_frame(nodes, artifacts.read_catalog(), options),
+        node_frame(nodes, doc_blocks, name, adapter, options),
+        column_frame(nodes, doc_blocks, artifacts.read_catalog(), options),
         group_frame(manifest.groups or {}),
-        (Part(name, artifacts, options, filters),),
+        (Part(name, artifacts, options, filters, manifest.metadata.dbt_version),),
     )
 
 

@@ -23,6 +23,7 @@ class Part:
     artifacts: Artifacts
     options: UrnOptions
     filters: dict[str, Any] = field(default_factory=dict)
+    dbt_version: str | None = None
 
     def ingestion_config(self, folder: Path) -> dict[str, Any]:
         """The config for DataHub's dbt source, over plain copies of the artifacts in `folder`."""

@@ -5,9 +5,23 @@ from typing import Any
 from msgspec import Struct, field
 
 
+class ColumnMeta(Struct, gc=False):
+    toolkit_copy: Any = None  # see marks.py
+
+
+class ColumnConfig(Struct, gc=False):
+    meta: ColumnMeta | None = None
+
+
 class Column(Struct, gc=False):
     description: str | None = None
     data_type: str | None = None
+    meta: ColumnMeta | None = None
+    config: ColumnConfig | None = None
+
+    def copy_mark(self) -> Any:
+        mark = self.meta and self.meta.toolkit_copy
+        return mark or (self.config and self.config.meta and self.config.meta.toolkit_copy)
 
 
 class Period(Struct, gc=False):
@@ -18,6 +32,7 @@ class Period(Struct, gc=False):
 class Freshness(Struct, gc=False):
     warn_after: Period | None = None
     error_after: Period | None = None
+    filter: str | None = None
 
 
 class External(Struct, gc=False):
@@ -32,10 +47,20 @@ class DependsOn(Struct, gc=False):
     nodes: tuple[str, ...] | None = None
 
 
+class Contract(Struct, gc=False):
+    enforced: Any = None
+
+
+class PersistDocs(Struct, gc=False):
+    columns: Any = None
+
+
 class Config(Struct, gc=False):
     materialized: str | None = None
     group: str | None = None
     meta: dict[str, Any] | None = None
+    contract: Contract | None = None
+    persist_docs: PersistDocs | None = None
     labels: Any = None  # BigQuery
     snapshot_meta_column_names: dict[str, str | None] | None = None
     hard_deletes: str | None = None
@@ -87,7 +112,13 @@ class Group(Struct):
     owner: Owner = field(default_factory=Owner)
 
 
+class Doc(Struct, gc=False):
+    name: str = ""
+    block_contents: str = ""
+
+
 class Metadata(Struct):
+    dbt_version: str | None = None
     dbt_schema_version: str = ""
     adapter_type: str | None = None
     project_name: str | None = None
@@ -104,11 +135,19 @@ class Manifest(Artifact):
     nodes: dict[str, Node]
     sources: dict[str, Node]
     groups: dict[str, Group] | None = None
+    docs: dict[str, Doc] | None = None
 
     def tables(self) -> dict[str, Node]:
         """The models, seeds, snapshots and sources, by unique id."""
         kinds = ("model", "seed", "snapshot")
         return {key: n for key, n in self.nodes.items() if n.resource_type in kinds} | self.sources
+
+    def doc_blocks(self) -> dict[str, list[str]]:
+        """The texts of the doc blocks with each name."""
+        blocks: dict[str, list[str]] = {}
+        for doc in (self.docs or {}).values():
+            blocks.setdefault(doc.name, []).append(doc.block_contents)
+        return blocks
 
 
 class CatalogColumn(Struct, gc=False):

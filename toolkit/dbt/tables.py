@@ -1,7 +1,7 @@
 """Turns one manifest's nodes into frames, naming things as DataHub's dbt source does."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, compress
 from operator import attrgetter
 from typing import Any
 
@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from toolkit.dbt import schema
+from toolkit.dbt import marks, schema
 from toolkit.dbt.options import UrnOptions
 from toolkit.urns import dataset_urn
 
@@ -20,11 +20,20 @@ _MICROSECONDS_IN_A_MINUTE = 60_000_000
 
 
 def node_frame(
-    nodes: dict[str, schema.Node], project: str, adapter: str, options: UrnOptions
+    nodes: dict[str, schema.Node],
+    doc_blocks: dict[str, list[str]],
+    project: str,
+    adapter: str,
+    options: UrnOptions,
 ) -> pl.DataFrame:
     """A row for each node."""
     each = list(nodes.values())
     metas = [_meta(n) for n in each]
+    copy_marks = [meta and meta.pop(marks.COPY_MARK, None) for meta in metas]
+    is_copy = pl.lit(_are_copies(each, copy_marks, doc_blocks))
+    each = [
+        _without_our_freshness(n, meta) if meta else n for n, meta in zip(each, metas, strict=True)
+    ]
 
     def text(*fields: str) -> pl.Expr:
         """The first of these fields that holds some text."""
@@ -55,11 +64,13 @@ def node_frame(
         path=path("original_file_path"),
         patch_path=pl.when(text("resource_type") == "source")
         .then(path("original_file_path"))
-        .otherwise(path("patch_path").str.replace(r"^[^/]+://", "")),
+        .otherwise(path("patch_path").str.split("://").list.last()),
         source_name=text("source_name"),
         version=pl.Series([n.version for n in each], dtype=pl.String, strict=False),
-        description=text("description"),
+        description=pl.when(~is_copy).then(text("description")),
+        copied_description=pl.when(is_copy).then(text("description")),
         materialized=text("config.materialized"),
+        has_contract=pl.Series([_has_contract(n) for n in each], dtype=pl.Boolean),
         location=pl.Series(list(map(_location, each, metas)), dtype=pl.String),
         database=text("database"),
         schema=text("schema"),
@@ -79,11 +90,14 @@ def node_frame(
 
 
 def column_frame(
-    nodes: dict[str, schema.Node], catalog: dict[str, schema.CatalogTable], options: UrnOptions
+    nodes: dict[str, schema.Node],
+    doc_blocks: dict[str, list[str]],
+    catalog: dict[str, schema.CatalogTable],
+    options: UrnOptions,
 ) -> pl.DataFrame:
     """A row for each column in the catalog or, for a node not in it, declared in the manifest."""
     tables = list(map(catalog.get, nodes))
-    declared = _columns([node.columns or {} for node in nodes.values()], "description", "data_type")
+    declared = _declared_columns(list(nodes.values()), doc_blocks)
     built = _columns(
         [table.columns if table else {} for table in tables], "name", "type", "comment"
     )
@@ -93,7 +107,13 @@ def column_frame(
     unbuilt = unbuilt.with_columns(name="key", in_catalog=False)
 
     name = pl.col("name")
-    written, comment = _unless_empty(pl.col("description")), _unless_empty(pl.col("comment"))
+    text, any_comment = _unless_empty(pl.col("description")), _unless_empty(pl.col("comment"))
+    is_copy = pl.col("is_copy").fill_null(False)
+    # With persist_docs, the warehouse's comment is our copy too, though perhaps an earlier one.
+    is_persisted = (
+        is_copy & any_comment.is_not_null() & (pl.col("persists") | any_comment.eq_missing(text))
+    )
+    written, comment = pl.when(~is_copy).then(text), pl.when(~is_persisted).then(any_comment)
     # This is how DataHub's dbt source words a column that has two different texts.
     both = pl.format("dbt comment: {}\n\ndbt model description: {}", comment, written)
     return pl.concat([built, unbuilt], how="diagonal").select(
@@ -103,7 +123,34 @@ def column_frame(
         description=pl.when(comment != written).then(both).otherwise(pl.coalesce(comment, written)),
         data_type="data_type",
         in_catalog="in_catalog",
+        copied_description=pl.when(is_copy).then(text),
+        copy_is_persisted=is_persisted,
     )
+
+
+def _declared_columns(nodes: list[schema.Node], doc_blocks: dict[str, list[str]]) -> pl.DataFrame:
+    """The manifest's columns, with whether each `is_copy` and its node `persists` descriptions."""
+    tables = [node.columns or {} for node in nodes]
+    columns = list(chain.from_iterable(map(dict.values, tables)))
+    copy_marks = list(map(schema.Column.copy_mark, columns))
+    persists = pl.Series(list(map(_persists_column_docs, nodes)), dtype=pl.Boolean)
+    return _columns(tables, "description", "data_type").with_columns(
+        is_copy=_are_copies(columns, copy_marks, doc_blocks),
+        persists=pl.lit(persists).gather("node"),
+    )
+
+
+def _are_copies(
+    described: Sequence[schema.Node | schema.Column],
+    copy_marks: list[Any],
+    doc_blocks: dict[str, list[str]],
+) -> pl.Series:
+    """For each node or column, whether its description is a copy that write-back made."""
+    are_copies = np.zeros(len(described), dtype=bool)
+    for index in compress(range(len(described)), copy_marks):
+        text = described[index].description or ""
+        are_copies[index] = marks.is_unedited_copy(copy_marks[index], text, doc_blocks)
+    return pl.Series(are_copies)
 
 
 def _join_declared(built: pl.DataFrame, declared: pl.DataFrame) -> pl.DataFrame:
@@ -194,6 +241,23 @@ def _meta(node: schema.Node) -> dict[str, Any] | None:
     if not (node.meta or node.config.meta or node.source_meta):
         return None
     return (node.source_meta or {}) | (node.config.meta or {}) | (node.meta or {})
+
+
+def _without_our_freshness(node: schema.Node, meta: dict[str, Any]) -> schema.Node:
+    """The node with only the freshness that people declared. Takes our mark out of `meta`."""
+    if marks.FRESHNESS_MARK not in meta:
+        return node
+    mark = meta.pop(marks.FRESHNESS_MARK)
+    ours = marks.our_freshness_keys(mark, node.loaded_at_field, node.freshness)
+    return msgspec.structs.replace(node, **dict.fromkeys(ours))
+
+
+def _has_contract(node: schema.Node) -> bool:
+    return bool(node.config.contract and node.config.contract.enforced)
+
+
+def _persists_column_docs(node: schema.Node) -> bool:
+    return bool(node.config.persist_docs and node.config.persist_docs.columns)
 
 
 def _snapshot_columns(node: schema.Node) -> list[str]:

@@ -1,0 +1,63 @@
+"""The marks in `meta` that tell what write-back wrote from what people wrote.
+
+A mark holds a digest of what we wrote. Once someone edits that, the digest no longer matches,
+and the text or the freshness is theirs.
+"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from toolkit.dbt import schema
+
+COPY_MARK = "toolkit_copy"
+FRESHNESS_MARK = "toolkit_freshness"
+# An edit goes unnoticed once in four billion times, and the mark still fits on a line.
+_DIGEST_CHARACTERS = 8
+
+
+def digest(value: object) -> str:
+    """A short fingerprint of plain data. The order of keys makes no difference."""
+    encoded = msgspec.json.encode(value, order="sorted")
+    return hashlib.sha256(encoded).hexdigest()[:_DIGEST_CHARACTERS]
+
+
+def text_digest(text: str) -> str:
+    """The digest of a text's words, so that a formatter may wrap its lines anew."""
+    return digest(text.split())
+
+
+def freshness_digest(freshness: object) -> str | None:
+    """The digest of a `freshness` block, the same for the YAML's form and the manifest's."""
+    try:
+        return digest(msgspec.convert(freshness, schema.Freshness))
+    except msgspec.ValidationError:
+        return None
+
+
+def is_unedited_copy(mark: Any, text: str, doc_blocks: Mapping[str, Sequence[str]]) -> bool:
+    """Whether a description in the manifest is still the one that its mark was made for.
+
+    The digest leaves out what `{{ doc() }}` brings in, so a doc block may change freely.
+    `doc_blocks` has the texts for each name, since packages can use the same one.
+    """
+    if not isinstance(mark, dict):
+        return False
+    names = mark.get("docs")
+    for name in names if isinstance(names, list) else []:
+        blocks = [block for block in doc_blocks.get(str(name), []) if block in text]
+        if not blocks:
+            return False
+        text = text.replace(max(blocks, key=len), " ", 1)
+    return mark.get("digest") == text_digest(text)
+
+
+def our_freshness_keys(mark: Any, loaded_at_field: object, freshness: object) -> list[str]:
+    """Which of "loaded_at_field" and "freshness" we wrote. Neither, if either has been edited."""
+    if not isinstance(mark, dict):
+        return []
+    now = {"loaded_at_field": digest(loaded_at_field), "freshness": freshness_digest(freshness)}
+    is_unedited = all(key in now and now[key] == written for key, written in mark.items())
+    return list(mark) if is_unedited else []
