@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from toolkit.domains.names import AMBIGUOUS, SUPPORTING, VAGUE, fold, folded, is_layer, spells
+from toolkit.graphs import reachable
 
 
 def folders() -> pl.Expr:
@@ -79,11 +79,7 @@ def edges(nodes: pl.DataFrame) -> pl.DataFrame:
 
 def descendants(links: pl.DataFrame, start: pl.Series) -> pl.Series:
     """Whether each node is downstream of one for which `start` is true."""
-    parent, child = links["parent"].to_numpy(), links["child"].to_numpy()
-    starts, reached = start.fill_null(False).to_numpy(), np.zeros(start.len(), bool)
-    while (passing := (starts | reached)[parent] & ~reached[child]).any():
-        reached[child[passing]] = True
-    return pl.Series(reached)
+    return pl.Series(reachable(links["parent"], links["child"], start.fill_null(False)))
 
 
 def flows(links: pl.DataFrame, domains: pl.Series) -> pl.DataFrame:

@@ -1,13 +1,10 @@
 """The pictures of domains. Each shows the largest few, so that 150 domains read as well as 5."""
 
-from itertools import cycle, pairwise
-
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
-from toolkit.display import count, share, theme
+from toolkit.display import bar_chart, count, draw_heat_map, share, theme
 from toolkit.domains.layout import inside
 from toolkit.domains.names import commonest
 
@@ -81,45 +78,22 @@ def plot_flow(flow: pl.DataFrame, ax: Axes | None) -> Axes:
 
 
 def _bars(sizes: pl.DataFrame, order: list[str], finding: str, ax: Axes | None) -> Axes:
-    """Stack the `tables` of each `part` of the first few `bar`s, and end each in its total."""
-    if not order:
-        return theme.nothing_to_plot(ax, finding)
+    """Stack the `tables` of each `part` of the first few `bar`s."""
     if len(order) > MAX_BARS:
         finding += f"; the largest {MAX_BARS} of {len(order):,} shown"
-    ends = dict.fromkeys(order[:MAX_BARS], 0)
-    sizes = sizes.filter(pl.col("bar").is_in(list(ends)), pl.col("tables") > 0)
-    parts = sizes.group_by("part", maintain_order=True).agg("bar", "tables").rows()
-    with theme.canvas(ax, finding, 2.0 + 0.26 * len(ends)) as ax:
-        for (part, bars, tables), colour in zip(parts, cycle(theme.PALETTE)):
-            rows, left = [order.index(bar) for bar in bars], [ends[bar] for bar in bars]
-            colour = theme.PALE if part == _UNUSABLE else colour
-            ax.barh(rows, tables, left=left, color=colour, label=theme.clip(part))
-            ends.update(zip(bars, np.add(left, tables), strict=True))
-        for row, total in enumerate(ends.values()):
-            ax.text(total, row, f" {total:,}", va="center", in_layout=False)
-        ax.set_yticks(range(len(ends)), [theme.clip(bar, 45) for bar in ends])
-        ax.set(
-            xlabel="tables", xlim=(0, max(1, *ends.values()) * 1.1), ylim=(len(ends) - 0.4, -0.6)
-        )
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        if any(sizes["part"]):
-            theme.legend_below(ax, 5)
-    return ax
+    shown = order[:MAX_BARS]
+    tables = {(bar, part): size for bar, part, size in sizes["bar", "part", "tables"].rows()}
+    parts = sizes["part"].unique(maintain_order=True)
+    series = {part: [tables.get((bar, part), 0) for bar in shown] for part in parts}
+    return bar_chart(ax, finding, shown, series, unit="tables", colours={_UNUSABLE: theme.PALE})
 
 
 def _grid(
     ax: Axes, rows: list[str], columns: list[str], cells: dict[tuple[str, str], tuple[float, str]]
 ) -> None:
     """A table of cells, each with a shade from 0 to 1 and a text."""
-    shades = np.full((len(rows), len(columns)), np.nan)
+    shades, texts = np.full((len(rows), len(columns)), np.nan), {}
     for (row, column), (shade, text) in cells.items():
-        y, x = rows.index(row), columns.index(column)
-        shades[y, x] = shade
-        ink = "white" if shade > 0.55 else theme.INK
-        ax.text(x, y, text, ha="center", va="center", size=8, color=ink)
-    ax.imshow(shades, cmap=theme.HEAT, vmin=-0.1, vmax=1, aspect="auto")
-    ax.set_yticks(range(len(rows)), [theme.clip(row, 24) for row in rows])
-    labels = [theme.clip(column, 24) for column in columns]
-    room = 170 / len(labels)
-    crowded = any(len(a + b) > room for a, b in pairwise(labels))
-    ax.set_xticks(range(len(labels)), labels, rotation=90 if crowded else 0)
+        place = rows.index(row), columns.index(column)
+        shades[place], texts[place] = shade, text
+    draw_heat_map(ax, rows, columns, shades, texts)

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from toolkit.csv_layout import find_layout
 from toolkit.dbt import Project
 from toolkit.domains.names import Name, folded, label_for
 from toolkit.errors import ToolkitError
@@ -131,23 +132,29 @@ def _check_headings(headings: list[str], path: Path) -> None:
             raise ToolkitError(f"{path} has a column {near[0]!r}. Did you mean {field!r}?")
 
 
+def _is_header(cells: list[str]) -> bool:
+    """Whether a row has a `domain` cell beside another. Alone, that word could be a title."""
+    headings = [_heading(cell) for cell in cells if cell.strip()]
+    return "domain" in headings and len(headings) > 1
+
+
 def _csv_records(path: Path) -> list[tuple[str, dict[Any, Any]]]:
-    text = io.StringIO(read_text(path, _WHAT), newline=None).read()
-    # The header is the first line with a `domain` cell beside another; titles may come before it.
-    cell = r""" *"?domain"? *"""
-    header = re.search(rf"(?im)^{cell}([,;\t|])(?![,;\t| ]*$)|^.*([,;\t|]){cell}(?:\2|$)", text)
-    if header is None:
+    lines = io.StringIO(read_text(path, _WHAT), newline=None).readlines()
+    try:
+        layout = find_layout(lines, _is_header)
+    except csv.Error as error:
+        raise ToolkitError(f"Cannot read the {_WHAT} {path}: {error}. Save it as CSV.") from None
+    if layout is None:
         raise ToolkitError(
             f"The {_WHAT} {path} has no header with a `domain` column. Save it as CSV that starts "
             "with: domain,label,description,owners,parent"
         )
-    skipped = text.count("\n", 0, header.start())
-    body = io.StringIO(text[header.start() :])
-    reader = csv.reader(body, delimiter=header[1] or header[2], skipinitialspace=True, strict=True)
+    headings, skipped = [_heading(cell) for cell in layout.header], layout.lines_before_rows
+    _check_headings(headings, path)
+    body = lines[skipped:]
+    reader = csv.reader(body, delimiter=layout.separator, skipinitialspace=True, strict=True)
     records = []
     try:
-        headings = [_heading(cell) for cell in next(reader)]
-        _check_headings(headings, path)
         for row in reader:
             if any(cell.strip() for cell in row[len(headings) :]):
                 raise csv.Error("it has more cells than the header")
