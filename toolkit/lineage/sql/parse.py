@@ -12,7 +12,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from toolkit.collector import collector_paused
 from toolkit.lineage.sql.outline import Gap, Outline
-from toolkit.lineage.sql.outliner import PLAINER, UNPARSED, Outliner
+from toolkit.lineage.sql.queries import PLAINER, UNPARSED, Outliner
 
 MAX_SQL_CHARACTERS = 2_000_000
 MAX_NESTING = 100
