@@ -1,6 +1,6 @@
 """How far column descriptions travel through lineage, and which copies are safe to publish."""
 
-from toolkit.propagation.grid import Sweep, sweep
+from toolkit.propagation.sweep import Sweep, sweep
 from toolkit.propagation.options import Options
 from toolkit.propagation.reach import Reach, load_choice, propagate
 
