@@ -17,8 +17,7 @@ from tests.dbt.manifests import node
 from tests.lineage.ingestion import COMMON, ingest, shop
 from tests.lineage.projects import load, model, written
 from toolkit.datahub import client
-from toolkit.datahub.lineage import metadata_file
-from toolkit.datahub.lineage.aspects import plain_path
+from toolkit.datahub.lineage import metadata_file, plain_path
 
 A, B, C = (make_dataset_urn("hive", name) for name in "abc")
 CITY = "[version=2.0].[type=struct].[type=struct].address.[type=string].city"

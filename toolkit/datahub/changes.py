@@ -1,7 +1,11 @@
-"""One change to one aspect, and how we know our own writes from the server alone.
+"""One change to one aspect, and the marks by which we know our own writes from the server alone.
 
-The server replaces an aspect's `runId` on every write, and remembers the one before. Ours holds a
-digest of the value, so the mark fits no value that anyone else has edited.
+The server replaces an aspect's `runId` on every write, and remembers the one before. Ours is
+`toolkit-DIGEST-PROJECTS@PLAN`. The digest is of the value, so the mark fits no value that anyone
+else has edited. A mark may also name no project: `toolkit-DIGEST-PLAN`.
+
+Others write to the same lists of tags and descriptions, so there each of our entries carries a
+mark of its own, in its attribution.
 """
 
 import hashlib
@@ -12,10 +16,14 @@ import msgspec
 from toolkit.datahub.client import Json, Stored, Write
 
 Action = Literal["create", "update", "remove", "unchanged", "skip"]
+# The names of some dbt projects, sorted.
+Projects = tuple[str, ...]
 
+ACTOR = "urn:li:corpuser:__datahub_system"
 SOURCE = "urn:li:dataHubAction:toolkit"
 UNDONE = "toolkit-undo"
 EVENT = "assertionRunEvent"
+CHECK_URN_START = "urn:li:assertion:toolkit-freshness-"
 # The aspects that are one list. To take ours away we write an empty list, since deleting an
 # aspect takes no precondition.
 LISTS = {
@@ -24,8 +32,11 @@ LISTS = {
     "globalTags": "tags",
     "ownership": "owners",
 }
-# Clocks, and fields that the server fills in from the others.
+# The keys of the mark in an entry's attribution.
+DIGEST_KEY, PROJECTS_KEY = "toolkit_digest", "toolkit_projects"
+# Fields that say nothing to a reader: clocks, what the server fills in, and whose an entry is.
 _INCIDENTAL = {
+    "created",
     "domainAssociations",
     "entityUrn",
     "fieldPaths",
@@ -35,11 +46,13 @@ _INCIDENTAL = {
     "partitionSpec",
     "time",
     "typeUrn",
+    PROJECTS_KEY,
 }
+_EMPTY: tuple[object, ...] = (None, [], {})
 
 
 class Change(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
-    """A row of a plan. `before` and `after` are for people; `held` and `value` for the server."""
+    """A row of a plan. `before` and `after` are for people; `stored` and `value` for the server."""
 
     urn: str
     aspect: str
@@ -55,24 +68,28 @@ class Change(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     # The value keeps some of a person's fields, so writing it does not make it ours.
     shared: bool = False
     # The dbt projects that the mark names.
-    projects: tuple[str, ...] = ()
+    projects: Projects = ()
     # The server has this value already, and the write only makes its mark name the projects.
     adopts: bool = False
+    # A reader loses something that we published, such as a description or one of several tags.
+    takes_away: bool = False
 
-    def write(self, plan_id: str, held: Stored | None) -> Write:
-        """The write of this change on top of `held`, marked as that plan's."""
-        version = None if self.aspect == EVENT else held.version if held else "-1"
+    def write(self, plan_id: str, stored: Stored | None) -> Write:
+        """The write of this change on top of `stored`, marked as that plan's."""
+        version = None if self.aspect == EVENT else stored.version if stored else "-1"
         return Write(self.urn, self.aspect, self.value or {}, self.run_id(plan_id), version)
 
     def run_id(self, plan_id: str) -> str:
-        return f"toolkit-{digest(None if self.shared else self.value)}-{plan_id}"
+        """The mark that the write leaves on the aspect."""
+        named = f"{'+'.join(self.projects)}@" if self.projects else ""
+        return f"{_mark_start(None if self.shared else self.value)}{named}{plan_id}"
 
 
 def comparable(value: Any) -> Any:
     """A value without incidental fields or empty defaults, which vary with who last sent it."""
     if isinstance(value, dict):
         kept = ((key, comparable(item)) for key, item in value.items() if key not in _INCIDENTAL)
-        return {key: item for key, item in kept if item not in (None, [], {})}
+        return {key: item for key, item in kept if item not in _EMPTY}
     return list(map(comparable, value)) if isinstance(value, list) else value
 
 
@@ -80,34 +97,56 @@ def digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(comparable(value), order="sorted")).hexdigest()[:16]
 
 
-def has_value(held: Stored | None, value: Json | None) -> bool:
+def has_value(stored: Stored | None, value: Json | None) -> bool:
     """Whether the server has this value. No aspect and an empty one are the same."""
-    return bool(comparable(held.value if held else {}) == comparable(value or {}))
+    return bool(comparable(stored.value if stored else {}) == comparable(value or {}))
 
 
 def is_mark_of(run_id: str | None, value: Json) -> bool:
-    """Whether that run was ours, and wrote this value."""
-    return run_id is not None and run_id.startswith(f"toolkit-{digest(value)}-")
+    """Whether that run was the toolkit's, and wrote this value."""
+    return run_id is not None and run_id.startswith(_mark_start(value))
 
 
-def written_by_toolkit(held: Stored | None) -> bool:
-    return held is not None and is_mark_of(held.run_id, held.value)
+def written_by_toolkit(stored: Stored | None) -> bool:
+    """Whether the toolkit wrote the aspect as it now is, for whichever project."""
+    return stored is not None and is_mark_of(stored.run_id, stored.value)
 
 
-def entries(held: Stored | None, aspect: str) -> list[Any]:
-    return list(held.value.get(LISTS[aspect], ())) if held else []
+def aspect_mark(stored: Stored | None) -> Projects | None:
+    """The projects that an aspect's mark names; None if the toolkit did not write it."""
+    if stored is None or not written_by_toolkit(stored):
+        return None
+    _toolkit, _digest, rest = str(stored.run_id).split("-", 2)
+    return _projects_in(rest.rpartition("@")[0])
 
 
-def attribution(text: str, millis: int, detail: dict[str, str]) -> Json:
-    """Marks one entry of a list that others write to as well, for as long as it has this text."""
-    actor = "urn:li:corpuser:__datahub_system"
-    detail = detail | {"toolkit_digest": digest(text)}
-    return {"time": millis, "actor": actor, "source": SOURCE, "sourceDetail": detail}
+def entries(stored: Stored | None, aspect: str) -> list[Any]:
+    """The items of an aspect that is one list."""
+    return list(stored.value.get(LISTS[aspect], ())) if stored else []
+
+
+def attribution(text: str, projects: Projects, millis: int, detail: dict[str, str]) -> Json:
+    """Marks one entry of a list as these projects', for as long as it has this text."""
+    mark = {DIGEST_KEY: digest(text)} | ({PROJECTS_KEY: "+".join(projects)} if projects else {})
+    return {"time": millis, "actor": ACTOR, "source": SOURCE, "sourceDetail": detail | mark}
 
 
 def detail_of(entry: Json) -> dict[str, str]:
+    """What an entry's attribution says of where it came from."""
     return (entry.get("attribution") or {}).get("sourceDetail") or {}
 
 
-def is_our_entry(entry: Json, text: str) -> bool:
-    return detail_of(entry).get("toolkit_digest") == digest(text)
+def entry_mark(entry: Json) -> Projects | None:
+    """The projects that a tag's or a description's mark names; None if it is not the toolkit's."""
+    detail, text = detail_of(entry), entry.get("tag") or entry.get("documentation")
+    if detail.get(DIGEST_KEY) != digest(text):
+        return None
+    return _projects_in(detail.get(PROJECTS_KEY, ""))
+
+
+def _mark_start(value: Json | None) -> str:
+    return f"toolkit-{digest(value)}-"
+
+
+def _projects_in(names: str) -> Projects:
+    return tuple(names.split("+")) if names else ()

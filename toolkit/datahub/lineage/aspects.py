@@ -1,40 +1,33 @@
 """Column lineage from the aspects that DataHub holds."""
 
-import re
-import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable
 from itertools import chain, product
 
 from toolkit.collector import collector_paused
-from toolkit.datahub.client import Aspects, Client, Json, entity_type
+from toolkit.datahub.changes import entries
+from toolkit.datahub.client import Aspects, Client, entity_type
+from toolkit.datahub.lineage.descriptions import (
+    DESCRIBING_ASPECTS,
+    column_descriptions,
+    entry_descriptions,
+    table_descriptions,
+)
+from toolkit.datahub.lineage.fields import Column, column_of, field, plain_path, twins_of
+from toolkit.descriptions import Description, Origin, shown
 from toolkit.display import progress
 from toolkit.lineage import COLUMN, EDGE, GAP, Lineage, rows
-from toolkit.urns import unescape
 
+# What lineage needs of each type of entity.
 ASPECTS = {
-    "dataset": (
-        "datasetProperties",
-        "documentation",
-        "editableDatasetProperties",
-        "editableSchemaMetadata",
-        "schemaMetadata",
-        "siblings",
-        "upstreamLineage",
-    ),
+    "dataset": (*DESCRIBING_ASPECTS, "siblings", "upstreamLineage"),
     "dataJob": ("dataJobInputOutput",),
     "schemaField": ("documentation",),
 }
-_FIELD_URN = re.compile(r"urn:li:schemaField:\((urn:li:dataset:\(.*?\)),(.+)\)", re.DOTALL)
-_V2_MARKS = re.compile(r"\[[a-z]+=[^\]]*\]+\.?")
 _TABLES_ONLY = (
     "DataHub knows which tables it is made from, but not which columns.",
     "Ingest it with column lineage on; from dbt, use a manifest with compiled SQL.",
 )
-
-Column = tuple[str, str]
-Columns = dict[Column, tuple[str | None, bool]]  # the description, and whether a schema lists it
 
 
 def read_hub(client: Client) -> Lineage:
@@ -43,109 +36,106 @@ def read_hub(client: Client) -> Lineage:
     return from_aspects(progress(entities, "Reading DataHub"))
 
 
-def plain_path(field_path: str) -> str:
-    """`address.city` for `[version=2.0].[type=struct].address.[type=string].city`."""
-    if not field_path.startswith("[version=2.0]"):
-        return field_path
-    return _V2_MARKS.sub("", field_path).rstrip(".") or field_path
-
-
-def column_of(urn: str) -> Column | None:
-    """The dataset and the plain path in a field's URN; None for any other URN."""
-    if not (match := _FIELD_URN.fullmatch(urn)):
-        return None
-    return sys.intern(match[1]), plain_path(unescape(match[2]))
-
-
 @collector_paused()
 def from_aspects(entities: Iterable[tuple[str, Aspects]]) -> Lineage:
     """The lineage in some entities' `ASPECTS`. Columns go by their plain paths."""
-    columns: Columns = {}
-    links: list[tuple[str, str]] = []
-    siblings, parents, datasets, notes = set(), set(), [], []
+    reader = _Reader()
     for urn, aspects in entities:
-        held: dict[str, Json] = defaultdict(dict, {name: a.value for name, a in aspects.items()})
-        lineage = held["upstreamLineage"] or held["dataJobInputOutput"]
-        for group in lineage.get("fineGrainedLineages") or ():
-            links += product(group.get("upstreams") or (), group.get("downstreams") or ())
-        note = _written(held["documentation"])
+        reader.add(urn, aspects)
+    return reader.lineage()
+
+
+class _Reader:
+    """Collects entities in any order, and joins them up at the end."""
+
+    def __init__(self) -> None:
+        self.datasets: list[str] = []
+        self.in_schema: dict[Column, bool] = {}
+        # Connectors disagree on letter case, so lineage can spell a column unlike its schema.
+        self.spellings: dict[Column, Column] = {}
+        # By column or, with a path of None, by table.
+        self.descriptions: dict[tuple[str, str | None], list[Description]] = defaultdict(list)
+        self.entries_by_urn: dict[str, list[Description]] = {}
+        self.column_links: list[tuple[str, str]] = []
+        self.table_links: set[tuple[str, str]] = set()
+        self.twins: dict[str, set[str]] = defaultdict(set)
+
+    def add(self, urn: str, aspects: Aspects) -> None:
+        for aspect in ("upstreamLineage", "dataJobInputOutput"):
+            for link in field(aspects, aspect, "fineGrainedLineages") or ():
+                ends = link.get("upstreams") or (), link.get("downstreams") or ()
+                self.column_links += product(*ends)
         if entity_type(urn) == "dataset":
-            columns.update(_fields(urn, held))
-            for sibling in held["siblings"].get("siblings", ()):
-                siblings |= {(urn, sibling), (sibling, urn)}
-            parents |= {(urn, upstream["dataset"]) for upstream in lineage.get("upstreams", ())}
-            shown = _shown(held["editableDatasetProperties"], held["datasetProperties"])
-            datasets.append((urn, note if shown is None else shown))
-        elif note:
-            notes.append((urn, note))
+            self._add_dataset(urn, aspects)
+            return
+        candidates = entry_descriptions(entries(aspects.get("documentation"), "documentation"))
+        # A copy is not an origin, and a guess is never shown.
+        automatic = (Origin.PROPAGATED, Origin.INFERRED)
+        if written := [each for each in candidates if each.origin not in automatic]:
+            self.entries_by_urn[urn] = written
 
-    locate = _locator(columns)
-    for urn, note in notes:
-        if (column := locate(urn)) and columns[column][0] is None:
-            columns[column] = note, columns[column][1]
-    ends = [(locate(upstream), column) for upstream, urn in links if (column := locate(urn))]
-    edges = [(*up, *down, _kind(up, down, siblings)) for up, down in ends if up]
-    untraced = {urn for urn, _ in parents - siblings} - {down[0] for _, down in ends}
-    gaps = {*((urn, None) for urn in untraced), *(down for up, down in ends if not up)}
-    return Lineage(
-        rows([(*key, *held) for key, held in columns.items()], *COLUMN, "description", "in_schema"),
-        rows(edges, *EDGE, "kind"),
-        rows(list(siblings), "dataset", "sibling"),
-        gaps=rows([(*gap, *_TABLES_ONLY) for gap in gaps], *GAP).sort(COLUMN),
-        datasets=rows(datasets, "dataset", "description"),
-    )
+    def lineage(self) -> Lineage:
+        linked = dict.fromkeys(chain(self.entries_by_urn, *zip(*self.column_links, strict=True)))
+        located = {urn: self._locate(urn) for urn in linked}
+        for urn, written in self.entries_by_urn.items():
+            if column := located[urn]:
+                self.descriptions[column] += written
+        links = [
+            (located[up], column) for up, down in self.column_links if (column := located[down])
+        ]
+        edges = [(*up, *down, self._kind(up, down)) for up, down in links if up]
+        derived = {child for child, parent in self.table_links if parent not in self.twins[child]}
+        untraced = derived - {dataset for _, (dataset, _) in links}
+        gaps = {*((urn, None) for urn in untraced), *(down for up, down in links if not up)}
+        columns = [(*key, self._text(*key), listed) for key, listed in self.in_schema.items()]
+        tables = [(urn, self._text(urn, None)) for urn in self.datasets]
+        siblings = [(urn, twin) for urn, twins in self.twins.items() for twin in twins]
+        return Lineage(
+            rows(columns, *COLUMN, "description", "in_schema"),
+            rows(edges, *EDGE, "kind"),
+            rows(siblings, "dataset", "sibling"),
+            gaps=rows([(*gap, *_TABLES_ONLY) for gap in gaps], *GAP).sort(COLUMN),
+            datasets=rows(tables, "dataset", "description"),
+        )
 
+    def _add_dataset(self, urn: str, aspects: Aspects) -> None:
+        self.datasets.append(urn)
+        self.descriptions[urn, None] += table_descriptions(aspects)
+        described = column_descriptions(aspects)
+        schema = field(aspects, "schemaMetadata", "fields") or ()
+        # An edit outlives a dropped column. On a twin with no schema, it is all that there is.
+        for path in [plain_path(each["fieldPath"]) for each in schema] or described:
+            self.in_schema[urn, path] = bool(schema)
+            self.spellings[urn, path.lower()] = urn, path
+            if path in described:
+                self.descriptions[urn, path] = described[path]
+        for twin in twins_of(aspects):
+            self.twins[urn].add(twin)
+            self.twins[twin].add(urn)
+        parents = field(aspects, "upstreamLineage", "upstreams") or ()
+        self.table_links |= {(urn, parent["dataset"]) for parent in parents}
 
-def _locator(columns: Columns) -> Callable[[str], Column | None]:
-    """Finds the column that a field's URN names, adding it to `columns` if no schema has it."""
-    # Connectors disagree on letter case, so lineage can spell a field otherwise than its schema.
-    spellings = {(dataset, path.lower()): (dataset, path) for dataset, path in columns}
-
-    @cache
-    def locate(urn: str) -> Column | None:
+    def _locate(self, urn: str) -> Column | None:
+        """The column that a field's URN names. It is added if no schema has it."""
         column = column_of(urn)
-        if column and column not in columns:
-            column = spellings.get((column[0], column[1].lower()), column)
-            columns.setdefault(column, (None, False))
+        if column and column not in self.in_schema:
+            column = self.spellings.get((column[0], column[1].lower()), column)
+            self.in_schema.setdefault(column, False)
         return column
 
-    return locate
+    def _kind(self, upstream: Column, column: Column) -> str:
+        """DataHub holds no kinds, but a column and its twin are one column."""
+        same_name = upstream[1].lower() == column[1].lower()
+        return "copy" if same_name and upstream[0] in self.twins[column[0]] else "unknown"
 
-
-def _kind(upstream: Column, column: Column, siblings: set[tuple[str, str]]) -> str:
-    """DataHub holds no kinds, but a column and its twin are one column."""
-    is_twin = (upstream[0], column[0]) in siblings and upstream[1].lower() == column[1].lower()
-    return "copy" if is_twin else "unknown"
-
-
-def _fields(urn: str, held: dict[str, Json]) -> Iterator[tuple[Column, tuple[str | None, bool]]]:
-    edits = held["editableSchemaMetadata"].get("editableSchemaFieldInfo", ())
-    edited = {plain_path(edit["fieldPath"]): edit for edit in edits if "description" in edit}
-    ingested: dict[str, Json] = {}
-    for field in held["schemaMetadata"].get("fields", ()):
-        # The members of a union type share a plain path.
-        path = plain_path(field["fieldPath"])
-        ingested[path] = field | ingested.get(path, {})
-    # An edit outlives a dropped column. On a twin with no schema, it is all that there is.
-    for path in ingested or edited:
-        yield (urn, path), (_shown(edited.get(path, {}), ingested.get(path, {})), bool(ingested))
-
-
-def _shown(edited: Json, ingested: Json) -> str | None:
-    """An edit hides the ingested text, even an edit that is empty."""
-    text: str | None = edited.get("description")
-    return (ingested.get("description") or None) if text is None else text
-
-
-def _written(documentation: Json) -> str | None:
-    """The entry that DataHub would show, leaving out propagated and machine-written ones."""
-    entries = [
-        ((entry.get("attribution") or {}).get("sourceDetail") or {}, entry["documentation"])
-        for entry in documentation.get("documentations", ())
-    ]
-    own = [
-        (detail.get("ui") != "true", text)
-        for detail, text in entries
-        if "true" not in (detail.get("propagated"), detail.get("inferred"))
-    ]
-    return min(own, key=lambda entry: entry[0])[1] if own else None
+    def _text(self, dataset: str, path: str | None) -> str | None:
+        """What people wrote of a column or table, unless a text of another origin hides it."""
+        if (own := shown(self.descriptions.get((dataset, path), ()))) is None:
+            return None
+        rivals = [own]
+        for twin in self.twins.get(dataset, ()):
+            key = (twin, None) if path is None else self.spellings.get((twin, path.lower()))
+            on_twin = self.descriptions.get(key, ()) if key else ()
+            # Between texts of one origin, `descriptions.shown_text` decides later.
+            rivals += [each for each in on_twin if each.origin != own.origin]
+        return own.text if shown(rivals) is own else None

@@ -13,7 +13,7 @@ from toolkit.datahub.changes import (
     comparable,
     detail_of,
     entries,
-    is_our_entry,
+    entry_mark,
 )
 from toolkit.datahub.client import Json, Stored
 from toolkit.datahub.lineage import column_of, plain_path
@@ -205,7 +205,7 @@ class _Backfill:
         times = [each["attribution"]["time"] + 1 for each in current if each.get("attribution")]
         newest = max([self.planner.millis, *times])
         text = row["description"]
-        return {_ASPECT: text, "attribution": attribution(text, newest, detail)}
+        return {_ASPECT: text, "attribution": attribution(text, (), newest, detail)}
 
 
 def field_urn(dataset: str, path: str | None) -> str:
@@ -214,7 +214,7 @@ def field_urn(dataset: str, path: str | None) -> str:
 
 
 def _is_ours(entry: Json) -> bool:
-    return is_our_entry(entry, entry[_ASPECT])
+    return entry_mark(entry) is not None
 
 
 def _is_automatic(entry: Json) -> bool:

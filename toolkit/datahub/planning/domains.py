@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import polars as pl
 
-from toolkit.datahub.changes import Change, attribution, entries, is_our_entry, written_by_toolkit
+from toolkit.datahub.changes import Change, attribution, entries, entry_mark, written_by_toolkit
 from toolkit.datahub.client import Aspects, Client, Json
 from toolkit.datahub.planning.planner import Planner, field, is_deleted, twins_of
 from toolkit.urns import escape
@@ -139,12 +139,14 @@ class _Subjects:
             entry
             for entry in current
             if entry["tag"] in chosen
-            or not (is_our_entry(entry, entry["tag"]) or entry["tag"] in rivals)
+            or not (entry_mark(entry) is not None or entry["tag"] in rivals)
         ]
         if not keys and kept == current:
             return None
         new = [tag for tag in chosen if all(entry["tag"] != tag for entry in kept)]
-        added = [{"tag": t, "attribution": attribution(t, self.planner.millis, {})} for t in new]
+        added = [
+            {"tag": t, "attribution": attribution(t, (), self.planner.millis, {})} for t in new
+        ]
         return self.planner.want(
             urn,
             "globalTags",
