@@ -74,7 +74,7 @@ def read_yaml(path: StrPath, what: str) -> Any:
     """One YAML (or JSON) document, within the limits on size, nesting and aliases."""
     text = read_text(path, what)
     try:
-        _check_yaml_limits(text)
+        check_yaml_limits(text)
         return yaml.load(text, _UniqueKeyLoader)
     except (yaml.YAMLError, ValueError) as error:
         # The parser's own message can quote the line, and a recipe's lines hold tokens.
@@ -227,7 +227,7 @@ class _UniqueKeyLoader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _check_yaml_limits(text: str) -> None:
+def check_yaml_limits(text: str) -> None:
     """Measure the document as it would be with its aliases expanded, without building it."""
     values = 0
     # The anchor of each unfinished collection, and the count of values when it began.

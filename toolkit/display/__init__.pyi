@@ -5,7 +5,7 @@ from .browser import table_widget as table_widget
 from .charts import bar_chart as bar_chart
 from .charts import draw_heat_map as draw_heat_map
 from .editor import Editor as Editor
-from .editor import Saved as Saved
+from .result import Notice as Notice
 from .editor import row as row
 from .explorer import Explorer as Explorer
 from .explorer import View as View

@@ -5,7 +5,6 @@ import os
 from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from io import BytesIO
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 import ipywidgets
 
 from toolkit.display.live import display_live
+from toolkit.display.result import Notice
 from toolkit.display.table import plain_html
 from toolkit.errors import ToolkitError
 from toolkit.files import StrPath, as_path, read_text
@@ -33,21 +33,6 @@ class Savable(Protocol):
 
 
 Choice = TypeVar("Choice", bound=Savable)
-
-
-@dataclass(frozen=True, repr=False)
-class Saved:
-    """What saving did to the file."""
-
-    message: str
-    diff: str = ""
-
-    def __repr__(self) -> str:
-        return f"{self.message}\n{self.diff}".rstrip()
-
-    def _repr_html_(self) -> str:
-        lines = f"<pre>{escape(self.diff)}</pre>" if self.diff else ""
-        return plain_html(f"<p>{escape(self.message)}</p>{lines}")
 
 
 class Editor(ABC, Generic[Choice]):
@@ -95,7 +80,7 @@ class Editor(ABC, Generic[Choice]):
         self.choice = edited
         self._update()
 
-    def save(self, path: StrPath | None = None) -> Saved:
+    def save(self, path: StrPath | None = None) -> Notice:
         """Write the choice to its file, or to `path`, and return what changed there."""
         target = as_path(path).absolute() if path else self._path
         if target is None:
@@ -111,10 +96,10 @@ class Editor(ABC, Generic[Choice]):
         self._path, self._file_text, self._is_saved = target, _text_of(target), True
         self._show_status()
         if self._file_text == before:
-            return Saved(f"{name} is unchanged.")
+            return Notice(f"{name} is unchanged.")
         lines = difflib.unified_diff(before.splitlines(), self._file_text.splitlines(), lineterm="")
         changes = ["..." if line.startswith("@@") else line for line in list(lines)[3:]]
-        return Saved(f"Saved {name}." if before else f"Created {name}.", "\n".join(changes))
+        return Notice(f"Saved {name}." if before else f"Created {name}.", "\n".join(changes))
 
     def _control(
         self,

@@ -1,6 +1,7 @@
 """What every result can do: state its finding, show its rows, and hand them to other tools."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -53,3 +54,18 @@ class Result(ABC):
         text = plain_html(f"<p>{'<br>'.join([f'<strong>{finding}</strong>', *details])}</p>")
         preview = self._preview()
         return text + (preview._repr_html_() if preview.frame.height else "")
+
+
+@dataclass(frozen=True, repr=False)
+class Notice:
+    """A sentence for a notebook to show, with any lines of a file under it."""
+
+    message: str
+    lines: str = ""
+
+    def __repr__(self) -> str:
+        return f"{self.message}\n{self.lines}".rstrip()
+
+    def _repr_html_(self) -> str:
+        lines = f"<pre>{escape(self.lines)}</pre>" if self.lines else ""
+        return plain_html(f"<p>{escape(self.message)}</p>{lines}")

@@ -17,6 +17,17 @@ BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY, YELLOW = "#CC79A7", "#56B4E9", "#F0E442"
 INK, GREY, PALE = "#222222", "#8C8C8C", "#DDDDDD"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, INK)
+# For up to fourteen groups: those colours, then some of Paul Tol's.
+CATEGORIES = (
+    *PALETTE[:-1],
+    "#332288",
+    "#999933",
+    "#AA4499",
+    "#117733",
+    "#882255",
+    "#44AA99",
+    "#8B5A2B",
+)
 HEAT = "Blues"
 
 WIDTH = 9.0
