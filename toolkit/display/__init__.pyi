@@ -22,3 +22,5 @@ from .table import show as show
 from .wording import count as count
 from .wording import duration as duration
 from .wording import share as share
+from .editor import Savable as Savable
+from .table import plain_html as plain_html

@@ -134,7 +134,8 @@ class Editor(ABC, Generic[Choice]):
             self.change(edit)
         except ToolkitError as error:
             # Raised inside a callback, it would go only to the log. The controls move back.
-            self._update(problem=str(error))
+            self._update_controls()
+            self._show_status(_problem_html(str(error)))
 
     def _save_from_button(self, _button: object) -> None:
         try:
@@ -154,13 +155,13 @@ class Editor(ABC, Generic[Choice]):
         status = [save, self._status] if self._path else [self._status]
         return ipywidgets.VBox([*rows, ipywidgets.HBox(status), self._picture])
 
-    def _update(self, problem: str = "") -> None:
+    def _update(self) -> None:
         if self._controls:
             self._update_controls()
         static = self._draw()
         if self._static_copy:
             self._static_copy.update(static, raw=True)
-        self._show_status(_problem_html(problem) if problem else "")
+        self._show_status()
 
     def _update_controls(self) -> None:
         self._is_updating = True
