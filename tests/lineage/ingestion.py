@@ -69,4 +69,4 @@ def _column(urn):
 
 
 def edge_set(lineage):
-    return set(lineage.edges.drop("kind").iter_rows())
+    return set(lineage.edges[:, :4].iter_rows())

@@ -61,7 +61,8 @@ def test_models_missing_from_the_catalog_get_their_columns_from_their_parents():
 def test_without_a_catalog_a_reader_reveals_the_columns_behind_a_star():
     lineage = tables(model("m", "select * from raw"), model("n", "select Tax from m"), catalog=None)
     assert written(lineage) == {"id": "raw.id copy", "tax": "raw.tax copy"}
-    [(dataset, column, _, remedy)] = lineage.gaps.rows()
+    [(dataset, column, _, remedy, missing_input)] = lineage.gaps.rows()
+    assert missing_input
     assert (short_name(dataset), column) == ("dbt:m", "*")
     assert "dbt docs generate" in remedy
     assert lineage.columns.filter(~lineage.columns["in_schema"])["column"].to_list() == ["tax"]

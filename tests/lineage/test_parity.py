@@ -25,9 +25,9 @@ def test_the_same_graph(adapter, options):
     project = shop(adapter, **options)
     ours, theirs = tk.column_lineage(project), tk.column_lineage(ingest(project))
     assert edge_set(ours) == emitted_edges(project)
-    assert set(ours.columns.rows()) == set(theirs.columns.rows())
+    assert set(ours.columns[:, :5].rows()) == set(theirs.columns[:, :5].rows())
     assert ours.siblings.equals(theirs.siblings)
-    assert ours.datasets.equals(theirs.datasets)
+    assert ours.datasets[:, :4].equals(theirs.datasets[:, :4])
 
 
 def test_sources_skipped_in_lineage():
@@ -36,7 +36,9 @@ def test_sources_skipped_in_lineage():
     project = shop("postgres", recipe="dbt.yml")
     ours = tk.column_lineage(project)
     assert edge_set(ours) == emitted_edges(project)
-    assert set(ours.columns.rows()) == set(tk.column_lineage(ingest(project)).columns.rows())
+    assert set(ours.columns[:, :5].rows()) == set(
+        tk.column_lineage(ingest(project)).columns[:, :5].rows()
+    )
 
 
 @pytest.mark.full

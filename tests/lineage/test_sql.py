@@ -246,7 +246,7 @@ def test_a_gap_does_not_repeat_a_secret_in_the_sql():
     ids=["parentheses", "negations", "assignments", "length", "doubling"],
 )
 def test_sql_past_the_limits_is_a_gap(sql):
-    [(_, column, reason, remedy)] = trace(sql).gaps.rows()
+    [(_, column, reason, remedy, _)] = trace(sql).gaps.rows()
     assert column is None
     assert "limit" in reason
     assert "Split" in remedy

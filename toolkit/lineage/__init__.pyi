@@ -1,11 +1,11 @@
 from .enrich import with_kinds as with_kinds
+from .frames import COLUMN as COLUMN
+from .frames import EDGE as EDGE
+from .frames import GAP as GAP
+from .frames import UPSTREAM as UPSTREAM
+from .frames import rows as rows
 from .from_dbt import trace_project as trace_project
-from .graph import COLUMN as COLUMN
-from .graph import EDGE as EDGE
-from .graph import GAP as GAP
-from .graph import UPSTREAM as UPSTREAM
 from .graph import Lineage as Lineage
-from .graph import rows as rows
 from .kinds import FACTS as FACTS
 from .kinds import KINDS as KINDS
 from .kinds import SAFE_KINDS as SAFE_KINDS

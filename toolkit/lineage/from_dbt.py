@@ -4,10 +4,12 @@ from typing import Any
 
 from toolkit.collector import collector_paused
 from toolkit.dbt import Project
-from toolkit.lineage.graph import COLUMN, EDGE, GAP, Lineage, rows
-from toolkit.lineage.kinds import KINDS
-from toolkit.lineage.sql.nodes import Node, Nodes
-from toolkit.lineage.sql.trace import Tracer
+from toolkit.lineage.frames import COLUMN, EDGE, FROM_DBT, GAP, rows
+from toolkit.lineage.graph import Lineage
+from toolkit.lineage.kinds import FACTS
+from toolkit.lineage.sql import Node, Nodes, Tracer
+
+_NO_FACTS = (False,) * len(FACTS)
 
 
 @collector_paused()
@@ -17,7 +19,7 @@ def trace_project(project: Project) -> Lineage:
     tracer = Tracer(nodes)
     options = {part.name: part.options for part in project.parts}
 
-    def path(node: Node, name: str) -> str:
+    def field_path(node: Node, name: str) -> str:
         return name.lower() if options[node.project].convert_column_urns_to_lowercase else name
 
     def has_dbt_twin(node: Node) -> bool:
@@ -30,45 +32,59 @@ def trace_project(project: Project) -> Lineage:
         return node.urn if is_source else node.target_urn or node.urn
 
     # A source can share a seed's URN. It is ingested later, and its schema replaces the seed's.
-    last_of = {node.urn: key for key, node in nodes.by_id.items() if has_dbt_twin(node)}
+    last_ingested = {node.urn: node for node in nodes.by_id.values() if has_dbt_twin(node)}
     columns: list[tuple[Any, ...]] = []
-    edges: list[tuple[str, ...]] = []
+    edges: list[tuple[Any, ...]] = []
     datasets: list[tuple[Any, ...]] = []
     siblings = []
     for key, node in nodes.by_id.items():
         twin = node.target_urn
-        paths = {name: path(node, name) for name in tracer.columns[key]}
+        paths = {name: field_path(node, name) for name in tracer.columns[key]}
+        about_table = (tracer.is_complete(node), *_from_dbt(node, nodes))
         if twin:
-            columns += [(twin, column, None, False) for column in paths.values()]
-            datasets.append((twin, None, tracer.is_complete(node), node.name, node.project))
+            columns += [(twin, path, None, False, None, False) for path in paths.values()]
+            datasets.append((twin, None, *about_table))
         if not has_dbt_twin(node):
             continue
-        datasets.append(
-            (node.urn, node.description, tracer.is_complete(node), node.name, node.project)
-        )
+        datasets.append((node.urn, node.description, *about_table))
         # DataHub infers an ephemeral model's columns, and ignores what the YAML says of them.
         listed = node.columns if twin else {}
         is_inferred = not listed and node.sql is not None
-        for name, origin in tracer.columns[key].items():
-            in_schema = (name in listed or is_inferred) and last_of[node.urn] == key
-            columns.append((node.urn, paths[name], listed.get(name), in_schema))
-            for (parent_key, column), kind in origin.parents.items():
-                parent = nodes.by_id[parent_key]
-                upstream = read_from(parent), path(parent, column)
-                edges.append((*upstream, node.urn, paths[name], KINDS[kind]))
+        for name, traced in tracer.columns[key].items():
+            in_schema = (name in listed or is_inferred) and last_ingested[node.urn] is node
+            about_column = (listed.get(name), in_schema, traced.sql, traced.is_aggregate)
+            columns.append((node.urn, paths[name], *about_column))
+            for edge in traced.edges:
+                parent = nodes.by_id[edge.parent]
+                upstream = read_from(parent), field_path(parent, edge.column)
+                edges.append((*upstream, node.urn, paths[name], edge.kind, *edge.facts))
         if twin:
             siblings.append((node.urn, twin))
             first, second = (twin, node.urn) if node.resource_type == "source" else (node.urn, twin)
-            edges += [(first, column, second, column, "copy") for column in paths.values()]
+            edges += [(first, path, second, path, "copy", *_NO_FACTS) for path in paths.values()]
     gaps = [
-        (node.urn, name and path(node, name), *gap)
+        (node.urn, name and field_path(node, name), gap.reason, gap.remedy, gap.missing_input)
         for key, name, gap in tracer.gaps
         if has_dbt_twin(node := nodes.by_id[key])
     ]
     return Lineage(
-        rows(columns, *COLUMN, "description", "in_schema"),
-        rows(edges, *EDGE, "kind"),
+        rows(columns, *COLUMN, "description", "in_schema", "sql", "aggregate"),
+        rows(edges, *EDGE, "kind", *FACTS),
         rows(siblings, "dataset", "sibling"),
-        gaps=rows(gaps, *GAP).sort(COLUMN),
-        datasets=rows(datasets, "dataset", "description", "complete", "name", "project"),
+        gaps=rows(gaps, *GAP, "missing_input").sort(COLUMN),
+        datasets=rows(datasets, "dataset", "description", "complete", *FROM_DBT),
     )
+
+
+def _from_dbt(node: Node, nodes: Nodes) -> list[Any]:
+    """A dataset's values for the columns in `FROM_DBT`."""
+    values = {
+        "name": node.name,
+        "project": node.project,
+        # An ephemeral model is never built, so a catalog could say nothing more of it.
+        "in_catalog": node.in_catalog or not node.target_urn,
+        "sql_file": node.path,
+        "yaml_file": node.patch_path,
+        "parents": [parent.urn for parent in nodes.parents(node)],
+    }
+    return [values[name] for name in FROM_DBT]

@@ -1,21 +1,8 @@
-"""What a column does to its upstream's values."""
+"""What an edge can say about its two columns."""
 
-from enum import IntEnum
-
-
-class Kind(IntEnum):
-    """From the weakest change to the strongest. Along a path, the strongest one counts."""
-
-    COPY = 0
-    RENAME = 1
-    CAST = 2
-    UNKNOWN = 3
-    EXPRESSION = 4
-    AGGREGATE = 5
-
-
-KINDS = tuple(kind.name.lower() for kind in Kind)
-# Over these, a column still means what its upstream means.
-SAFE_KINDS = KINDS[: Kind.UNKNOWN]
-# What else an edge says of its two columns. `Lineage` explains each.
+# From the weakest change to the strongest. Where several apply, the strongest one counts.
+KINDS = ("copy", "rename", "cast", "unknown", "expression", "aggregate")
+# Over these, a column holds the same values as its parent.
+SAFE_KINDS = ("copy", "rename", "cast")
+# The true-or-false columns of `Lineage.edges`, which that class explains.
 FACTS = ("filtered", "joined", "regrained", "union_branch", "harmless", "converted")

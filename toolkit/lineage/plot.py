@@ -1,35 +1,33 @@
 """The picture of a lineage graph."""
 
-import polars as pl
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from collections.abc import Mapping
 
-from toolkit.display import count, share, theme
+from matplotlib.axes import Axes
+
+from toolkit.display import bar_chart, count, share, theme
 from toolkit.lineage.kinds import SAFE_KINDS
 
-_GROUPS = (
-    ("keeps the meaning", theme.BLUE, SAFE_KINDS),
-    ("changes the meaning", theme.ORANGE, ("expression", "aggregate")),
-    ("not known", theme.GREY, ("unknown",)),
-)
+# Each entry of the legend, with its colour and its kinds.
+_GROUPS = {
+    "keeps the values": (theme.BLUE, SAFE_KINDS),
+    "changes the values": (theme.ORANGE, ("expression", "aggregate")),
+    "not known": (theme.GREY, ("unknown",)),
+}
 
 
-def plot_kinds(edges: pl.DataFrame, ax: Axes | None) -> Axes:
-    if edges.is_empty():
+def plot_kinds(edges_by_kind: Mapping[str, int], ax: Axes | None) -> Axes:
+    """A bar for each kind of edge."""
+    total = sum(edges_by_kind.values())
+    if not total:
         return theme.nothing_to_plot(ax, "No column is known to come from another table")
-    found = dict(edges["kind"].value_counts().iter_rows())
-    safe = share(sum(found.get(kind, 0) for kind in SAFE_KINDS), edges.height)
-    finding = f"Copies, renames and casts make up {safe} of {count(edges.height, 'column edge')}"
-    if found.keys() == {"unknown"}:
-        finding = f"The kind is unknown for {count(edges.height, 'column edge')}"
-    with theme.canvas(ax, finding, 3.2) as ax:
-        for label, colour, kinds in _GROUPS:
-            bars = ax.barh(kinds, [found.get(k, 0) for k in kinds], color=colour, label=label)
-            ax.bar_label(bars, fmt="{:,.0f}", padding=3)
-        ax.invert_yaxis()
-        ax.margins(x=0.1)
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        ax.set_xlabel("edges between tables")
-        theme.legend_below(ax)
-    return ax
+    safe = share(sum(edges_by_kind.get(kind, 0) for kind in SAFE_KINDS), total)
+    finding = f"Copies, renames and casts make up {safe} of {count(total, 'column edge')}"
+    if edges_by_kind.keys() == {"unknown"}:
+        finding = f"The kind is unknown for {count(total, 'column edge')}"
+    labels = [kind for _, kinds in _GROUPS.values() for kind in kinds]
+    series = {
+        group: [edges_by_kind.get(kind, 0) if kind in kinds else 0 for kind in labels]
+        for group, (_, kinds) in _GROUPS.items()
+    }
+    colours = {group: colour for group, (colour, _) in _GROUPS.items()}
+    return bar_chart(ax, finding, labels, series, unit="edges between tables", colours=colours)

@@ -1,6 +1,6 @@
 """A project's tables, and which of them a name in SQL means."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,13 @@ _EPHEMERAL_MARK = "dbt__cte__"
 
 @dataclass(eq=False)
 class Node:
-    """A row of `Project.nodes`, with the columns that the catalog or the manifest lists."""
+    """A row of `Project.nodes`, with the columns that the catalog or the manifest lists.
+
+    Attributes:
+        columns: Each column's description, by name.
+        types: Each column's type, where it is known.
+        in_catalog: Whether these come from the catalog, and so are all the columns there are.
+    """
 
     unique_id: str
     resource_type: str
@@ -32,8 +38,12 @@ class Node:
     target_urn: str | None
     ingested: bool
     description: str | None
-    columns: dict[str, str | None] = field(default_factory=dict)
-    in_catalog: bool = False
+    path: str | None
+    patch_path: str | None
+    snapshot_columns: list[str]
+    columns: dict[str, str | None] = field(default_factory=dict, init=False)
+    types: dict[str, str | None] = field(default_factory=dict, init=False)
+    in_catalog: bool = field(default=False, init=False)
 
     @cached_property
     def address(self) -> Name:
@@ -42,6 +52,7 @@ class Node:
 
     @cached_property
     def spellings(self) -> dict[str, str]:
+        """Each column's name, by that name in lower case."""
         return {name.lower(): name for name in self.columns}
 
 
@@ -49,12 +60,15 @@ class Nodes:
     """Looks names up in the whole manifest, since `depends_on` misses hard-coded tables."""
 
     def __init__(self, project: "Project") -> None:
-        rows = project.nodes.select(Node.__match_args__[:-2]).iter_rows()
+        rows = project.nodes.select(each.name for each in fields(Node) if each.init).iter_rows()
         self.by_id = {row[0]: Node(*row) for row in rows}
-        columns = project.columns.select("unique_id", "name", "description", "in_catalog")
-        for unique_id, name, description, in_catalog in columns.iter_rows():
+        columns = project.columns.select(
+            "unique_id", "name", "description", "data_type", "in_catalog"
+        )
+        for unique_id, name, description, data_type, in_catalog in columns.iter_rows():
             node = self.by_id[unique_id]
-            node.columns[name], node.in_catalog = description, in_catalog
+            node.columns[name], node.types[name] = description, data_type
+            node.in_catalog = in_catalog
         self._by_address: dict[Name, list[Node]] = {}
         for node in self.by_id.values():
             if node.target_urn and node.ingested:
@@ -70,9 +84,10 @@ class Nodes:
         completed = [(*node.address[: -len(name)], *name) for node in (*namesakes, reader)]
         # Hive's and Athena's nodes can lack the database that the SQL names.
         for address in (*completed, name[-2:]):
-            if found := self._by_address.get(_folded(address)):
+            if candidates := self._by_address.get(_folded(address)):
                 return max(
-                    found, key=lambda n: (n.unique_id in reader.depends_on, n.address == address)
+                    candidates,
+                    key=lambda n: (n.unique_id in reader.depends_on, n.address == address),
                 )
         return None
 
@@ -81,8 +96,10 @@ class Nodes:
 
     def ephemeral(self, cte: str, reader: Node) -> Node | None:
         """The ephemeral model that dbt pasted into `reader` as this CTE."""
-        _, marked, name = cte.lower().partition(_EPHEMERAL_MARK)
-        for node in self.parents(reader) if marked else ():
+        _, mark, name = cte.lower().partition(_EPHEMERAL_MARK)
+        if not mark:
+            return None
+        for node in self.parents(reader):
             if not node.target_urn and name in (node.identifier.lower(), node.name.lower()):
                 return node
         return None

@@ -11,11 +11,17 @@ from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from toolkit.collector import collector_paused
-from toolkit.lineage.sql.outline import Gap, Outline
-from toolkit.lineage.sql.queries import PLAINER, UNPARSED, Outliner
+from toolkit.lineage.sql import syntax
+from toolkit.lineage.sql.dialects import rules_of
+from toolkit.lineage.sql.expressions import UNPARSED
+from toolkit.lineage.sql.outline import WRITE_PLAINLY, Gap, Outline
+from toolkit.lineage.sql.queries import QueryReader
 
 MAX_SQL_CHARACTERS = 2_000_000
 MAX_NESTING = 100
+# The compiled parser follows a chain of := with no check on its stack.
+MAX_ASSIGNMENTS = 1_000
+# Each one costs another parse of the whole model.
 MAX_UNPARSED_COLUMNS = 10
 TOO_COMPLEX = Gap(
     f"The SQL is past the limit of {MAX_SQL_CHARACTERS:,} characters or {MAX_NESTING} levels of "
@@ -25,30 +31,24 @@ TOO_COMPLEX = Gap(
 
 # Some nested forms make the parser backtrack exponentially. Ordinary SQL needs under 2 a token.
 _NODES_PER_TOKEN = 10
+# Small enough to share the work out evenly, and large enough to be worth sending to a worker.
 _BATCH_CHARACTERS = 30_000
 # A worker takes about as long to start as this much SQL takes to parse.
 _CHARACTERS_PER_WORKER = 400_000
-_DIALECT_OF_ADAPTER = {
-    "alloydb": "postgres",
-    "athena": "trino",
-    "glue": "spark",
-    "greenplum": "postgres",
-    "impala": "hive",
-    "mariadb": "mysql",
-    "singlestore": "mysql",
-    "sqlserver": "tsql",
-    "synapse": "tsql",
-    "vertica": "postgres",
-}
+_MAX_QUOTED_ERROR_CHARACTERS = 200
+
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
 _DEPTH_CHANGE = dict.fromkeys(_OPENING, 1) | dict.fromkeys(_CLOSING, -1)
-# What follows these makes no edge, so losing it costs nothing.
+# What follows these makes no edge, so a part that cannot be parsed can be left out.
 _CLAUSES = {TokenType[name] for name in ("GROUP_BY", "HAVING", "ORDER_BY", "QUALIFY", "WHERE")}
 _ITEM_ENDS = _CLAUSES | {
     TokenType[name]
     for name in ("COMMA", "EXCEPT", "FROM", "INTERSECT", "R_PAREN", "SEMICOLON", "UNION", "WINDOW")
 }
+_VALUE_ENDS = {TokenType.STRING, TokenType.NUMBER, TokenType.IDENTIFIER, *_CLOSING}
+# The only words that can follow a value inside a condition or an ordering.
+_CONTINUING_WORDS = {"and", "or", "not", "is", "in", "like", "ilike", "between", "asc", "desc"}
 _QUERIES = (exp.Query, exp.Pivot, exp.Values)
 
 Model = tuple[str, str, str]  # key, compiled SQL, dbt adapter
@@ -97,22 +97,34 @@ def outline(sql: str, adapter: str) -> Outline | Gap:
     """The outline of the last query in `sql`, or why there is none."""
     if len(sql) > MAX_SQL_CHARACTERS:
         return TOO_COMPLEX
-    dialect = (Dialect.get(_DIALECT_OF_ADAPTER.get(adapter, adapter)) or Dialect)()
+    rules = rules_of(adapter)
+    dialect = (Dialect.get(rules.parser) or Dialect)()
     try:
         tokens = dialect.tokenize(sql)
-        # The compiled parser follows a chain of := with no check on its stack.
-        if max(_depths(tokens), default=0) > MAX_NESTING or sql.count(":=") > 10 * MAX_NESTING:
+        if max(_depths(tokens), default=0) > MAX_NESTING or sql.count(":=") > MAX_ASSIGNMENTS:
             return TOO_COMPLEX
-        queries = [tree for tree in _parse(tokens, sql, dialect) if isinstance(tree, _QUERIES)]
-        if not queries:
-            return Gap("The compiled SQL holds no query.", "Describe the columns by hand.")
-        outliner = Outliner(dialect)
-        return Outline(outliner.query(queries[-1]), outliner.tables)
+        statements = [statement for statement in _parse(tokens, sql, dialect) if statement]
+        return _outline_script(statements, QueryReader(dialect, rules))
     except RecursionError:
         return TOO_COMPLEX
     except Exception as error:  # On odd SQL, sqlglot also raises IndexError and the like.
-        problem = str(error).partition("\n")[0][:200]
-        return Gap(f"The SQL cannot be parsed as {adapter}: {problem}", PLAINER)
+        problem = str(error).partition("\n")[0][:_MAX_QUOTED_ERROR_CHARACTERS]
+        return Gap(f"The SQL cannot be parsed as {adapter}: {problem}", WRITE_PLAINLY)
+
+
+def _outline_script(statements: list[exp.Expr], reader: QueryReader) -> Outline | Gap:
+    queries = [statement for statement in statements if isinstance(statement, _QUERIES)]
+    if not queries:
+        return Gap("The compiled SQL holds no query.", "Describe the columns by hand.")
+    for statement in statements:
+        makes_function = isinstance(statement, exp.Create) and statement.kind == "FUNCTION"
+        if not (makes_function or isinstance(statement, _QUERIES + syntax.OTHER_STATEMENTS)):
+            reason = "Beside its query, the SQL has a statement that may change what that reads."
+            return Gap(reason, "Move that statement to a hook or to a model of its own.")
+        if isinstance(statement, exp.Declare):
+            names = statement.find_all(exp.Identifier)
+            reader.expressions.variables.update(name.name.lower() for name in names)
+    return Outline(reader.query(queries[-1]), reader.tables)
 
 
 def _depths(tokens: list[Token]) -> Iterator[int]:
@@ -130,11 +142,26 @@ def _parse(tokens: list[Token], sql: str, dialect: Dialect) -> list[exp.Expr | N
             item, is_column = _item_at(tokens, at)
             if not item or tokens[item.start].text == UNPARSED:
                 raise
+            if not is_column and _runs_into_another_clause(tokens[item]):
+                raise
             last = tokens[item][-1]
             is_named = last.token_type is TokenType.IDENTIFIER or last.text.isidentifier()
             alias = [Token(TokenType.ALIAS, "as"), last] if is_column and is_named else []
             tokens[item] = [Token.var(UNPARSED), *alias]
     raise ParseError(f"{MAX_UNPARSED_COLUMNS} or more of its columns are not understood.")
+
+
+def _runs_into_another_clause(tokens: list[Token]) -> bool:
+    """Whether a filter is followed by a clause, such as Oracle's MODEL, that may change values."""
+    outside_brackets = (t for t, depth in zip(tokens, _depths(tokens), strict=True) if depth == 0)
+    follows_a_value = False
+    for token in outside_brackets:
+        is_word = token.text[:1].isalpha() and token.token_type is not TokenType.STRING
+        continues = token.text.lower() in _CONTINUING_WORDS or token.token_type is TokenType.END
+        if token.token_type is TokenType.PIPE_GT or (follows_a_value and is_word and not continues):
+            return True
+        follows_a_value = token.token_type in _VALUE_ENDS or (is_word and not continues)
+    return False
 
 
 def _item_at(tokens: list[Token], at: int) -> tuple[slice | None, bool]:

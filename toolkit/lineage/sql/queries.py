@@ -1,13 +1,15 @@
-"""Turns sqlglot's syntax tree into an outline."""
+"""Reads the shape of a query from sqlglot's syntax tree: its CTEs, unions, sources and joins."""
 
-from collections.abc import Iterable
-
+from msgspec.structs import replace
 from sqlglot import Dialect, exp
 
-from toolkit.lineage.kinds import Kind
+from toolkit.lineage.sql import syntax
+from toolkit.lineage.sql.dialects import Rules
+from toolkit.lineage.sql.effects import RESHAPED, Effect
+from toolkit.lineage.sql.expressions import ExpressionReader, reshapes_rows, stands_for_several
 from toolkit.lineage.sql.outline import (
+    Branch,
     Cte,
-    Gap,
     Item,
     Name,
     Query,
@@ -16,274 +18,266 @@ from toolkit.lineage.sql.outline import (
     Star,
     Table,
     Union,
-    Uses,
     With,
+    unknown,
 )
+from toolkit.lineage.sql.table_functions import read_function, read_pivot
 
-UNPARSED = "__unparsed__"
-PLAINER = "Write that part more plainly, or describe what it makes by hand."
-_AGGREGATES = (exp.AggFunc, exp.WithinGroup, exp.Filter)
-_FLATTEN_COLUMNS = ["SEQ", "KEY", "PATH", "INDEX", "VALUE", "THIS"]
+# What a set operation does to the queries on its left, and to the one on its right.
+_EFFECTS_OF_SET_OPERATION: dict[type[exp.Expr], tuple[Effect, Effect]] = {
+    exp.Union: (Effect.UNION | Effect.REGRAINED, Effect.UNION | Effect.REGRAINED),
+    exp.Intersect: (Effect.FILTERED, Effect.FILTERED | Effect.JOINED),
+    exp.Except: (Effect.FILTERED, Effect.FILTERED | Effect.EXPRESSION),
+}
+# What a join does to the sources on its left, and to the one on its right. An inner or a cross
+# join has no side. Any join can also repeat rows.
+_EFFECTS_OF_JOIN = {
+    "": (Effect.FILTERED, Effect.FILTERED | Effect.JOINED),
+    "LEFT": (Effect.NONE, Effect.FILTERED | Effect.JOINED),
+    "RIGHT": (Effect.FILTERED | Effect.JOINED, Effect.NONE),
+    "FULL": (Effect.NONE, Effect.JOINED),
+}
 
 
-class Outliner:
-    """Outlines one model, noting the tables that it reads."""
+class QueryReader:
+    """Outlines one model.
 
-    def __init__(self, dialect: Dialect) -> None:
+    Attributes:
+        tables: Every name that has been read as a table so far.
+    """
+
+    def __init__(self, dialect: Dialect, rules: Rules) -> None:
         self.tables: set[Name] = set()
-        # sqlglot's `normalize_identifier` does the same, but several times more slowly.
-        rule = dialect.normalization_strategy.name
-        self._fold = (
-            str if rule == "CASE_SENSITIVE" else str.upper if "UPPER" in rule else str.lower
-        )
-        self._fold_quoted = self._fold if "INSENSITIVE" in rule else str
-        self._dialect = type(dialect).__name__.lower()
-        self._windows: dict[str, Uses] = {}
+        self.expressions = ExpressionReader(dialect, rules, self.query)
+        self._rules = rules
+        # ClickHouse's `with x / 100 as y`, from every WITH around the current query.
+        self._definitions: list[Item] = []
 
     def query(self, node: exp.Expr) -> Query:
+        with_ = node.args.get("with_")
+        if not with_:
+            return self._body(node)
+        for part in (with_, *with_.expressions):
+            if unlisted := syntax.unlisted_part(part):
+                return _untraceable(unlisted)
+        outer_definitions, ctes = self._definitions, []
+        is_recursive = bool(with_.args.get("recursive")) or self._rules.recursion_is_implicit
+        for cte in with_.expressions:
+            if cte.args.get("scalar"):
+                definition = replace(self.expressions.item(cte.this), name=cte.alias)
+                self._definitions = [*self._definitions, definition]
+            else:
+                ctes.append(self._cte(cte, is_recursive))
         body = self._body(node)
-        if not (with_ := node.args.get("with_")):
-            return body
-        return With([self._cte(cte) for cte in with_.expressions], body)
+        self._definitions = outer_definitions
+        return With(ctes, body)
 
     def _body(self, node: exp.Expr) -> Query:
         if isinstance(node, exp.Select):
             return self._select(node)
+        if unlisted := syntax.unlisted_part(node):
+            return _untraceable(unlisted)
         if isinstance(node, exp.SetOperation):
             return self._union(node)
         if isinstance(node, exp.Pivot):
-            return self._pivot(node, self._from(node.this))
-        return Select([Star()], self._from(node))
+            return read_pivot(node, self._sources(node.this), self.expressions)
+        return Select([Star()], self._sources(node))
 
-    def _cte(self, cte: exp.CTE) -> Cte:
+    def _cte(self, cte: exp.CTE, is_recursive: bool) -> Cte:
         name, columns = cte.alias.lower(), self._alias_columns(cte)
-        outside, self.tables = self.tables, set()
+        tables_outside, self.tables = self.tables, set()
         query = self.query(cte.this)
         reads_itself = any(len(table) == 1 and table[0].lower() == name for table in self.tables)
-        self.tables |= outside
+        self.tables |= tables_outside
 
-        def named(query: Query) -> Query:
+        def with_names(query: Query) -> Query:
             return Select([Star()], [Source(query, columns=columns)]) if columns else query
 
-        anchor = named(query.branches[0][0]) if reads_itself and isinstance(query, Union) else None
-        return Cte(name, named(query), anchor)
+        anchor = None
+        if is_recursive and reads_itself and isinstance(query, Union):
+            anchor = with_names(query.branches[0].query)
+        return Cte(name, with_names(query), anchor)
 
     def _union(self, node: exp.Expr) -> Union:
-        branches: list[tuple[Query, Kind, bool]] = []
-        # A loop, since macros write chains of hundreds of branches.
-        while isinstance(node, exp.SetOperation) and not (branches and node.args.get("with_")):
-            kind = Kind.EXPRESSION if isinstance(node, exp.Except) else Kind.COPY
-            branches.append((self.query(node.expression), kind, bool(node.args.get("by_name"))))
+        branches: list[Branch] = []
+        effect_so_far = Effect.NONE
+        # From the last branch to the first, in a loop, since macros chain hundreds of them.
+        while True:
+            on_left, on_right = _EFFECTS_OF_SET_OPERATION[type(node)]
+            effect_so_far |= syntax.row_effect(node)
+            by_name = bool(node.args.get("by_name"))
+            branches.append(Branch(self.query(node.expression), effect_so_far | on_right, by_name))
+            effect_so_far |= on_left
             node = node.this
-        return Union([(self.query(node), Kind.COPY, False), *reversed(branches)])
+            is_chained = isinstance(node, exp.SetOperation) and not node.args.get("with_")
+            if not is_chained or syntax.unlisted_part(node):
+                return Union([Branch(self.query(node), effect_so_far), *reversed(branches)])
 
     def _select(self, node: exp.Select) -> Select:
-        sources = self._from(node.args["from_"].this) if node.args.get("from_") else []
-        sources += self._joined(node)
-        if node.args.get("match"):
-            sources = [Source(Select([], rest=_unknown("It comes from MATCH_RECOGNIZE.")))]
-        outer_windows, self._windows = self._windows, {}
+        from_ = node.args.get("from_")
+        sources = self._with_joins(self._sources(from_.this) if from_ else [], node)
+        if unlisted := syntax.unlisted_part(node):
+            # The output columns keep their names, but whatever they read is a gap.
+            sources = [Source(_untraceable(unlisted))]
+        is_reshaped = any(map(reshapes_rows, node.expressions))
+        _affect(sources, syntax.row_effect(node) | (RESHAPED if is_reshaped else Effect.NONE))
+        select = Select([], sources, definitions=self._definitions + self._inner_aliases(node))
+
+        reader = self.expressions
+        outer_windows, reader.windows = reader.windows, {}
         for window in node.args.get("windows") or ():
-            self._windows[window.name.lower()] = self._uses([window])
-        select = Select([], sources)
+            parts = [part for part in window.iter_expressions() if part is not window.this]
+            base = reader.windows.get(window.alias.lower(), [])
+            reader.windows[window.name.lower()] = reader.uses(parts) + base
         for item in node.expressions:
-            if star := self._star(item):
-                select.items.append(star)
-            elif isinstance(item, exp.Aliases):
-                select.items += [Item(self._name(a), self._uses([item.this])) for a in item.aliases]
-            elif _picks_columns(item):
-                select.rest = _unknown("The SQL picks columns by a pattern or from a struct.")
-            else:
-                select.items.append(self._item(item))
-        self._windows = outer_windows
+            self._add_item(select, item, is_value=node.args.get("kind") == "VALUE")
+        reader.windows = outer_windows
         return select
 
-    def _star(self, node: exp.Expr) -> Star | None:
-        star = node.this if isinstance(node, exp.Column) else node
-        if not isinstance(star, exp.Star) or star.args.get("ilike"):
-            return None
-        excluded = [column.name.lower() for column in star.args.get("except_") or ()]
-        changed = {new.alias.lower(): self._item(new) for new in star.args.get("replace") or ()}
-        for new in star.args.get("rename") or ():
-            old = new.this.name.lower()
-            item = self._item(new)
-            changed[old] = Item(item.name, changed.get(old, item).uses)
-        return Star(self._parts(node)[:-1] if star is not node else (), excluded, changed)
-
-    def _item(self, node: exp.Expr) -> Item:
-        named = node
-        while isinstance(named, (exp.Paren, exp.Cast)):
-            named = named.this
-        name = None
-        if isinstance(named, exp.Alias):
-            name = self._name(named.args["alias"])
-        elif isinstance(named, (exp.Column, exp.Dot)):
-            name = self._name(named.this if isinstance(named, exp.Column) else named.expression)
-        return Item(None if node.name == UNPARSED else name, self._uses([node], Kind.COPY))
-
-    def _uses(self, nodes: Iterable[exp.Expr], kind: Kind = Kind.EXPRESSION) -> Uses:
-        """What the expressions read, each with the strongest change on the way to it."""
-        uses: Uses = []
-        pending = [(node, kind) for node in nodes]
-        while pending:
-            node, kind = pending.pop()
-            if isinstance(node, (exp.Alias, exp.Paren)):
-                pending.append((node.this, kind))
-            elif isinstance(node, (exp.Column, exp.Star)):
-                uses.append((self._reference(node), kind))
-            elif isinstance(node, exp.Query):
-                # Its filter and order pick the value, so it is never a plain copy.
-                uses.append((self.query(node), max(kind, Kind.EXPRESSION)))
-            elif isinstance(node, exp.PositionalColumn) or _is_numbered(node):
-                uses += _unknown("The SQL reads a column by its number.")
-            elif self._dialect == "duckdb" and _is_method_call(node):
-                uses += _unknown("The SQL parser loses the columns in a call such as x.upper().")
-            elif not _reads_rows_only(node):
-                kind = max(kind, _kind(node))
-                pending += [(child, kind) for child in node.iter_expressions()]
-                if isinstance(node, exp.Window) and (base := self._windows.get(node.alias.lower())):
-                    uses += base
-        return uses
-
-    def _reference(self, node: exp.Column | exp.Star) -> Name | Star | Gap:
-        if node.name == UNPARSED:
-            return Gap("The SQL parser cannot read this column's expression.", PLAINER)
-        return self._star(node) or self._parts(node)
-
-    def _from(self, node: exp.Expr) -> list[Source]:
-        """The sources in one entry of a FROM clause, which can be a join in parentheses."""
-        alias = node.args.get("alias")
-        names: Name = (node.alias,) if alias and node.alias else ()
-        columns = self._alias_columns(node)
-        if isinstance(node, exp.Table) and isinstance(node.this, (exp.Identifier, exp.Dot)):
-            self.tables.add(name := self._parts(node))
-            sources = [Source(Table(name), names or name, columns)]
-        elif isinstance(node, exp.Subquery) and not alias and not isinstance(node.this, exp.Select):
-            sources = self._from(node.this)
-        elif isinstance(node, exp.Subquery):
-            sources = [Source(self.query(node.this), names, columns, self._dialect == "duckdb")]
-        elif isinstance(node, (exp.SetOperation, exp.Select, exp.Pivot)):
-            return [Source(self.query(node))]
-        elif isinstance(node, exp.Lateral) and isinstance(node.this.unnest(), exp.Query):
-            sources = [Source(self.query(node.this), names, columns, lateral=True)]
+    def _add_item(self, select: Select, item: exp.Expr, is_value: bool) -> None:
+        """`is_value` is for BigQuery's SELECT AS VALUE, whose columns are the item's fields."""
+        reader = self.expressions
+        if star := reader.star(item):
+            select.items.append(star)
+        elif is_value and (table := reader.row_of(item.unalias())):
+            select.items.append(Star(table))
+        elif is_value:
+            select.rest = reader.uses([item])
+        elif isinstance(item, exp.Aliases):
+            uses = reader.uses([item.this])
+            select.items += [Item(reader.name(alias), uses) for alias in item.aliases]
+        elif stands_for_several(item):
+            select.rest = unknown("The SQL picks columns by a pattern or from a struct.")
         else:
-            sources = [Source(self._function(node, columns), names, lateral=True)]
-        for pivot in node.args.get("pivots") or ():
-            names = (pivot.alias,) if pivot.alias else sources[0].alias
-            sources = [Source(self._pivot(pivot, sources), names, self._alias_columns(pivot))]
-        return sources + self._joined(node)
+            select.items.append(reader.item(item))
 
-    def _joined(self, node: exp.Expr) -> list[Source]:
-        sources: list[Source] = []
+    def _inner_aliases(self, select: exp.Select) -> list[Item]:
+        """ClickHouse allows an alias on any part of an expression: `where (x + 1 as y) > 0`."""
+        if not self._rules.aliases_hide_columns:
+            return []
+        parts = select.walk(prune=lambda node: node is not select and isinstance(node, exp.Query))
+        return [
+            Item(part.alias, self.expressions.uses([part]))
+            for part in parts
+            if isinstance(part, exp.Alias)
+            and not isinstance(part.parent, (exp.Select, exp.Join, exp.Star))
+        ]
+
+    def _sources(self, node: exp.Expr) -> list[Source]:
+        """The sources in one entry of a FROM clause, which can be a join in parentheses."""
+        if isinstance(node, (exp.SetOperation, exp.Select, exp.Pivot)):
+            return [Source(self.query(node))]
+        if unlisted := syntax.unlisted_part(node):
+            return [Source(_untraceable(unlisted))]
+        sources = self._unjoined(node)
+        _affect(sources, syntax.row_effect(node))
+        for pivot in node.args.get("pivots") or ():
+            unlisted = syntax.unlisted_part(pivot)
+            query = (
+                _untraceable(unlisted) if unlisted else read_pivot(pivot, sources, self.expressions)
+            )
+            alias = (pivot.alias,) if pivot.alias else sources[0].alias
+            sources = [Source(query, alias, self._alias_columns(pivot))]
+        return self._with_joins(sources, node)
+
+    def _unjoined(self, node: exp.Expr) -> list[Source]:
+        """What `node` reads, before its pivots and joins."""
+        alias: Name = (node.alias,) if node.alias else ()
+        columns = self._alias_columns(node)
+        if isinstance(node, (exp.Final, exp.Stream)):
+            sources = self._sources(node.this)
+            # FINAL keeps only the last version of each row.
+            _affect(sources, Effect.FILTERED if isinstance(node, exp.Final) else Effect.NONE)
+            return sources
+        if isinstance(node, exp.Table) and _is_table_name(node.this):
+            if columns and not self._rules.renames_table_columns:
+                return [Source(_untraceable("a list in brackets after a table"))]
+            name = self.expressions.dotted_name(node)
+            self.tables.add(name)
+            return [Source(Table(name), alias or name, columns)]
+        if isinstance(node, exp.Subquery):
+            if not node.args.get("alias") and not isinstance(node.this, exp.Select):
+                return self._sources(node.this)
+            lateral = self._rules.subqueries_are_lateral
+            return [Source(self.query(node.this), alias, columns, lateral)]
+        if isinstance(node, exp.Lateral) and isinstance(node.this.unnest(), exp.Query):
+            return [Source(self.query(node.this), alias, columns, lateral=True)]
+        function = read_function(node, columns, self.expressions, self._rules)
+        return [Source(function, alias, lateral=True)]
+
+    def _with_joins(self, sources: list[Source], node: exp.Expr) -> list[Source]:
+        """`sources`, followed by all that `node` joins to them."""
         for join in node.args.get("joins") or ():
+            if unlisted := _unlisted_part_of_join(join):
+                return [Source(_untraceable(unlisted))]
             if join.kind in ("SEMI", "ANTI"):
+                _affect(sources, Effect.FILTERED)
                 continue
             if join.kind == "ARRAY":
-                arrays = map(self._item, [join.this, *join.expressions])
-                items = [Item(a.name, [(u, Kind.EXPRESSION) for u, _ in a.uses]) for a in arrays]
-                sources.append(Source(Select([*items]), lateral=True))
-                continue
-            joined = self._from(join.this)
-            first = joined[0] if len(joined) == 1 else Source(Select([Star()], joined))
-            first.using = [column.name.lower() for column in join.args.get("using") or ()]
-            first.side, first.natural = join.side, join.method == "NATURAL"
-            sources += [first] if first.using or first.natural else joined
+                joined = [self._array_join(join, sources)]
+            else:
+                joined = self._sources(join.this)
+            using = [column.name.lower() for column in join.args.get("using") or ()]
+            if using or join.method == "NATURAL":
+                whole = joined[0] if len(joined) == 1 else Source(Select([Star()], joined))
+                whole.using, whole.natural, whole.side = using, not using, join.side
+                joined = [whole]
+            sources = _join(sources, joined, _side(join))
         for lateral in node.args.get("laterals") or ():
-            sources += self._from(lateral)
+            side = "LEFT" if lateral.args.get("outer") else ""
+            sources = _join(sources, self._sources(lateral), side)
         return sources
 
-    def _function(self, node: exp.Expr, columns: list[str]) -> Select:
-        """VALUES, UNNEST or a table function, whose columns are made from its arguments."""
-        is_wrapped = isinstance(node, (exp.Table, exp.Lateral, exp.TableFromRows))
-        call = node.this.unnest() if is_wrapped else node
-        arguments = [
-            argument.expression if isinstance(argument, exp.EQ) else argument  # header=true
-            for argument in call.iter_expressions()
-            if argument.arg_key not in ("alias", "joins", "offset", "pivots")
+    def _array_join(self, join: exp.Join, sources: list[Source]) -> Source:
+        """ClickHouse's ARRAY JOIN. Without an alias, an array's name comes to mean its elements."""
+        arrays = [self.expressions.item(array) for array in (join.this, *join.expressions)]
+        for source in sources:
+            source.hidden += [array.name.lower() for array in arrays if array.name]
+        elements: list[Item | Star] = [
+            Item(array.name, [(use, Effect.EXPRESSION) for use, _ in array.uses])
+            for array in arrays
         ]
-        uses = self._uses(arguments)
-        if not uses and not isinstance(call, (exp.UDTF, exp.GenerateSeries)):
-            # Its arguments are left out, since they can hold a key or a signed URL.
-            reason = f"It comes from the table function {call.sql().partition('(')[0].lower()}."
-            uses = _unknown(reason, "Declare that data as a dbt source.")
-        if isinstance(call, exp.Explode) and self._dialect == "snowflake":
-            columns = columns or _FLATTEN_COLUMNS
-        items: list[Item | Star] = [Item(name, uses) for name in columns]
-        if isinstance(call, exp.Values):
-            cells = zip(*(row.expressions or [row] for row in arguments), strict=False)
-            items[:] = [Item(n, self._uses(c)) for n, c in zip(columns, cells, strict=False)]
-        elif isinstance(call, exp.Unnest) and len(arguments) == len(columns):
-            items[:] = [Item(n, self._uses([a])) for n, a in zip(columns, arguments, strict=True)]
-        if isinstance(counter := call.args.get("offset"), exp.Identifier):
-            items.append(Item(self._name(counter), uses))
-        # In BigQuery, the fields of an unnested struct are columns too.
-        is_complete = columns and self._dialect != "bigquery"
-        return Select(items, rest=None if is_complete else uses)
-
-    def _pivot(self, pivot: exp.Expr, sources: list[Source]) -> Select:
-        fields = pivot.args.get("fields") or []
-        if pivot.args.get("unpivot"):
-            into = pivot.args.get("into")
-            made = [into] if into else [*(field.this for field in fields), *pivot.expressions]
-            spent = [value for field in fields for value in field.expressions] or pivot.expressions
-            names = [name for node in made for name in node.find_all(exp.Identifier)]
-            uses = self._uses(spent)
-        else:
-            values = pivot.args.get("using") or pivot.expressions
-            spent = [*values, *pivot.expressions, *(field.this for field in fields)]
-            names, uses = pivot.args.get("columns") or [], self._uses(values, Kind.AGGREGATE)
-        kept: list[Item | Star] = [
-            Star(excluded=[c.name.lower() for node in spent for c in node.find_all(exp.Column)])
-        ]
-        if group := pivot.args.get("group"):
-            kept = [self._item(key) for key in group.expressions]
-        items = [Item(self._name(name), uses) for name in names]
-        is_listed = names and not any(field.find(exp.PivotAny, exp.Query) for field in fields)
-        return Select([*kept, *items], sources, None) if is_listed else Select(kept, sources, uses)
+        return Source(Select(elements), lateral=True)
 
     def _alias_columns(self, node: exp.Expr) -> list[str]:
+        """The names in `as t (a, b)`."""
         alias = node.args.get("alias")
         columns = alias.columns if isinstance(alias, exp.TableAlias) else []
-        return [self._name(c.this if isinstance(c, exp.ColumnDef) else c) for c in columns]
-
-    def _parts(self, node: exp.Expr) -> Name:
-        assert isinstance(node, (exp.Column, exp.Table))
-        return tuple(map(self._name, node.parts))
-
-    def _name(self, node: exp.Expr) -> str:
-        """An identifier in the letter case that the dialect gives it."""
-        return (self._fold_quoted if node.args.get("quoted") else self._fold)(node.name)
+        names = (column.this if isinstance(column, exp.ColumnDef) else column for column in columns)
+        return list(map(self.expressions.name, names))
 
 
-def _unknown(reason: str, remedy: str = PLAINER) -> Uses:
-    return [(Gap(reason, remedy), Kind.UNKNOWN)]
+def _untraceable(what: str) -> Select:
+    """A query of which every column, whatever its name, is a gap."""
+    return Select([], rest=syntax.not_understood(what))
 
 
-def _kind(node: exp.Expr) -> Kind:
-    if isinstance(node, (exp.Cast, exp.Convert)):
-        # With a format, it can keep as little as the month of a date.
-        return Kind.EXPRESSION if node.args.get("format") or node.args.get("style") else Kind.CAST
-    return Kind.AGGREGATE if isinstance(node, _AGGREGATES) else Kind.EXPRESSION
+def _is_table_name(node: exp.Expr | None) -> bool:
+    if isinstance(node, exp.Dot):
+        return _is_table_name(node.this) and _is_table_name(node.expression)
+    return type(node) is exp.Identifier
 
 
-def _is_method_call(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
+def _unlisted_part_of_join(join: exp.Join) -> str | None:
+    words = [join.method, join.side, join.kind]
+    keeps_only_the_right = join.side == "RIGHT" and join.kind in ("SEMI", "ANTI")
+    if keeps_only_the_right or not syntax.JOIN_WORDS.issuperset(words):
+        return " ".join([*filter(None, words), "JOIN"])
+    return syntax.unlisted_part(join)
 
 
-def _is_numbered(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Parameter) and node.name.isdigit()
+def _side(join: exp.Join) -> str:
+    is_outer_apply = join.this.args.get("cross_apply") is False
+    return "LEFT" if is_outer_apply else join.side
 
 
-def _reads_rows_only(node: exp.Expr) -> bool:
-    """`count(*)` and `exists (select * ...)` look at no column."""
-    if isinstance(node, exp.Count):
-        return isinstance(node.this, exp.Star)
-    return isinstance(node, exp.Exists) and isinstance(node.this, exp.Select) and node.this.is_star
+def _join(left: list[Source], right: list[Source], side: str) -> list[Source]:
+    on_left, on_right = _EFFECTS_OF_JOIN[side]
+    _affect(left, on_left | Effect.REGRAINED)
+    _affect(right, on_right | Effect.REGRAINED)
+    return left + right
 
 
-def _picks_columns(item: exp.Expr) -> bool:
-    """Whether one select item stands for several columns, as `* like 'a%'` and `(row).*` do."""
-    if isinstance(item, exp.Alias) or isinstance(item.this, exp.Identifier):
-        return False
-    has_star = any(isinstance(child, exp.Star) for child in (item, *item.iter_expressions()))
-    return (has_star and not isinstance(item, exp.Func)) or item.find(exp.Columns) is not None
+def _affect(sources: list[Source], effect: Effect) -> None:
+    for source in sources:
+        source.effect |= effect

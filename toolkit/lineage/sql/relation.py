@@ -2,40 +2,78 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from toolkit.lineage.kinds import Kind
+from toolkit.lineage.sql.effects import Effect
 from toolkit.lineage.sql.outline import Gap
+
+# What happens to each column, which is named by its node's unique id and its own name.
+Parents: TypeAlias = dict[tuple[str, str], Effect]
+
+
+def needs_catalog(reason: str, advice: str = "") -> Gap:
+    """A gap that a current catalog could close. `advice` comes first in the remedy."""
+    remedy = f"{advice} Run `dbt docs generate`, and load its catalog with the manifest."
+    return Gap(reason, remedy.strip(), missing_input=True)
 
 
 class Origin(NamedTuple):
-    """The columns that a value is made from, as (node, column), and any doubt about them."""
+    """Where a value comes from.
 
-    parents: dict[tuple[str, str], Kind]
+    Attributes:
+        parents: The columns that it is made from.
+        gap: Why there may be others.
+        sql: The SQL that last changed it, or else that first selected it.
+        fields: If it holds a whole row of a table, that row's columns.
+        is_aggregate: Whether it was aggregated on the way, even from no column.
+    """
+
+    parents: Parents
     gap: Gap | None = None
+    sql: str | None = None
+    fields: "Relation | None" = None
+    is_aggregate: bool = False
 
-    def through(self, kind: Kind) -> "Origin":
-        """The origin of this value after one more change."""
-        if kind is Kind.COPY:
+    def through(self, effect: Effect) -> "Origin":
+        """The origin of this value after one more step."""
+        if effect is Effect.NONE:
             return self
-        return Origin({key: max(old, kind) for key, old in self.parents.items()}, self.gap)
+        parents: Parents = {parent: earlier | effect for parent, earlier in self.parents.items()}
+        fields = self.fields and self.fields.through(effect)
+        return Origin(parents, self.gap, self.sql, fields, self.is_aggregate)
 
     def doubting(self, gap: Gap) -> "Origin":
-        return Origin(self.parents, self.gap or gap)
+        return self._replace(gap=self.gap or gap, fields=None)
 
 
 def merged(origins: list[Origin]) -> Origin:
+    """The origin of a value that is made from several others."""
     if len(origins) == 1:
         return origins[0]
-    parents: dict[tuple[str, str], Kind] = {}
+    parents: Parents = {}
     for origin in origins:
-        for key, kind in origin.parents.items():
-            parents[key] = max(kind, parents.get(key, kind))
-    return Origin(parents, next((origin.gap for origin in origins if origin.gap), None))
+        for parent, effect in origin.parents.items():
+            parents[parent] = parents[parent] | effect if parent in parents else effect
+    gap = next((origin.gap for origin in origins if origin.gap), None)
+    sql = next((origin.sql for origin in origins if origin.sql), None)
+    return Origin(parents, gap, sql, is_aggregate=any(origin.is_aggregate for origin in origins))
 
 
-Column = tuple[str | None, Origin]
-Lookup = Callable[[str], Origin | None]
+def ambiguous(name: str) -> Origin:
+    """The origin of a name that the SQL gives to two different things."""
+    remedy = "In the SQL, prefix it with its table, or give the other one a name of its own."
+    return Origin({}, Gap(f"The name {name} stands for more than one thing.", remedy))
+
+
+def unplaced(name: str) -> Origin:
+    """The origin of a name that cannot be placed until the tables' columns are known."""
+    reason = f"The column {name} could come from more than one place."
+    return Origin({}, needs_catalog(reason, "Prefix it with its table in the SQL. Or:"))
+
+
+# An expression without an alias has no name.
+Column: TypeAlias = tuple[str | None, Origin]
+Lookup: TypeAlias = Callable[[str], Origin | None]
 
 
 class Relation:
@@ -55,35 +93,60 @@ class Relation:
 
     def named(self, name: str) -> list[Column]:
         """The listed columns of that name. Letter case matters only where it tells them apart."""
-        found = self._by_name.get(name.lower(), [])
-        return [c for c in found if c[0] == name] or found if len(found) > 1 else found
+        in_any_case = self._by_lower_name.get(name.lower(), [])
+        if len(in_any_case) < 2:
+            return in_any_case
+        return [column for column in in_any_case if column[0] == name] or in_any_case
 
     def find(self, name: str) -> Origin | None:
         """The origin of a column, listed or not; None if there cannot be one of that name."""
-        if found := self.named(name):
-            origin = found[0][1]
-            return origin if all(other == origin for _, other in found) else ambiguous(name)
-        return self.rest(name) if self.rest else None
+        listed = self.named(name)
+        if not listed:
+            return self.rest(name) if self.rest else None
+        (_, first), *others = listed
+        agree = all((o.parents, o.gap) == (first.parents, first.gap) for _, o in others)
+        return first if agree else ambiguous(name)
+
+    def through(self, effect: Effect) -> "Relation":
+        """The same columns after one more step."""
+        if effect is Effect.NONE:
+            return self
+        return self._changing(lambda _, origin: origin.through(effect))
+
+    def hiding(self, names: Iterable[str]) -> "Relation":
+        """The same columns, where these lower-case names may have come to mean something else."""
+        hidden = set(names)
+        if not hidden:
+            return self
+
+        def hide(name: str, origin: Origin) -> Origin:
+            # ClickHouse calls the parts of a nested column `name.part`.
+            return ambiguous(name) if name.lower().partition(".")[0] in hidden else origin
+
+        return self._changing(hide)
+
+    def _changing(self, change: Callable[[str, Origin], Origin]) -> "Relation":
+        def rest(name: str) -> Origin | None:
+            origin = self.rest(name) if self.rest else None
+            return origin and change(name, origin)
+
+        columns = ((name, change(name or "", origin)) for name, origin in self.columns)
+        return Relation(columns, rest if self.rest else None)
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Column]]:
+    def _by_lower_name(self) -> dict[str, list[Column]]:
         by_name: dict[str, list[Column]] = {}
         for column in self.columns:
             by_name.setdefault((column[0] or "").lower(), []).append(column)
         return by_name
 
 
-GENERATE = "Run `dbt docs generate`, and load its catalog with the manifest."
-
-
-def ambiguous(name: str) -> Origin:
-    remedy = f"Prefix it with its table in the SQL. Or: {GENERATE}"
-    return Origin({}, Gap(f"The column {name} could come from more than one place.", remedy))
+def unknown_relation(gap: Gap) -> Relation:
+    """A relation that may have any column, of unknown origin."""
+    return Relation([], lambda _: Origin({}, gap))
 
 
 def either(lookups: list[Lookup | None]) -> Lookup | None:
     """The `rest` of several relations side by side."""
-    open_ones = [lookup for lookup in lookups if lookup]
-    if len(open_ones) < 2:
-        return next(iter(open_ones), None)
-    return ambiguous
+    incomplete = [lookup for lookup in lookups if lookup]
+    return unplaced if len(incomplete) > 1 else next(iter(incomplete), None)

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from toolkit.lineage.kinds import Kind
+from toolkit.lineage.sql.dialects import Rules
+from toolkit.lineage.sql.effects import COMPUTED, Effect
 from toolkit.lineage.sql.outline import (
     Cte,
     Gap,
@@ -25,7 +26,6 @@ from toolkit.lineage.sql.outline import (
     With,
 )
 from toolkit.lineage.sql.relation import (
-    GENERATE,
     Column,
     Lookup,
     Origin,
@@ -33,23 +33,39 @@ from toolkit.lineage.sql.relation import (
     ambiguous,
     either,
     merged,
+    needs_catalog,
+    unknown_relation,
+    unplaced,
 )
 
+# A few lines of `select *, *` or of nested recursion can double the work at each step.
 MAX_TRACED_COLUMNS = 1_000_000
-# Elsewhere, a select item can read the alias of an earlier one.
-_NO_ALIAS_REUSE = {"athena", "bigquery", "mysql", "postgres", "sqlite", "sqlserver", "trino"}
-_UNALIGNED = Gap("Columns are matched by position, and not all of them are known.", GENERATE)
+_UNALIGNED = needs_catalog("Columns are matched by position, and not all of them are known.")
+
+
+class TooManyColumnsError(Exception):
+    """A model's steps have more than `MAX_TRACED_COLUMNS` columns in all."""
 
 
 @dataclass
 class Scope:
-    """The names that one SELECT can see."""
+    """The names that one SELECT can see.
+
+    Attributes:
+        ctes: By lower-case name.
+        outer: The scope of the enclosing query.
+        sources: Each entry of the FROM clause, with its lower-case alias.
+        joined: The columns of all the sources, as `*` gives them.
+        aliases: The output columns so far, where the warehouse lets later ones read them.
+        contested: Names that an alias may take from a source's column, as in ClickHouse.
+    """
 
     ctes: Mapping[str, Relation]
     outer: "Scope | None" = None
     sources: list[tuple[Name, Relation]] = field(default_factory=list)
     joined: Relation = field(default_factory=lambda: Relation([]))
     aliases: dict[str, Origin] = field(default_factory=dict)
+    contested: set[str] = field(default_factory=set)
 
     def source(self, qualifier: Name) -> Relation | None:
         wanted = tuple(part.lower() for part in qualifier)
@@ -67,13 +83,13 @@ class Resolver:
         table: The relation behind a table's name.
         ephemeral: The relation behind a CTE, where dbt put it there for an ephemeral model.
         nested: The origin of a struct's field, where the catalog lists it as a column.
-        adapter: The dbt adapter, whose warehouse decides what a name can mean.
+        rules: What a name can mean in the model's warehouse.
     """
 
     table: Callable[[Name], Relation]
     ephemeral: Callable[[str], Relation | None]
     nested: Callable[[Origin, Name], Origin | None]
-    adapter: str
+    rules: Rules
     _traced: int = 0
 
     def resolve(self, query: Query, scope: Scope) -> Relation:
@@ -90,14 +106,13 @@ class Resolver:
             relation = self._union(query, scope)
         else:
             relation = self._select(query, Scope(scope.ctes, scope))
-        self._spend(len(relation.columns) + 1)
+        self._count(len(relation.columns) + 1)
         return relation
 
-    def _spend(self, columns: int) -> None:
-        """A few lines of `select *, *` or of nested recursion can double the work at each step."""
+    def _count(self, columns: int) -> None:
         self._traced += columns
         if self._traced > MAX_TRACED_COLUMNS:
-            raise RecursionError
+            raise TooManyColumnsError
 
     def _cte(self, cte: Cte, scope: Scope) -> Relation:
         if cte.anchor is None:
@@ -111,62 +126,74 @@ class Resolver:
             before = after
 
     def _union(self, union: Union, scope: Scope) -> Relation:
-        first = self.resolve(union.branches[0][0], scope)
+        first, *others = (
+            self.resolve(branch.query, scope).through(branch.effect) for branch in union.branches
+        )
+        by_name: list[Relation] = []
+        by_position: list[Relation] = []
+        for relation, branch in zip(others, union.branches[1:], strict=True):
+            (by_name if branch.by_name else by_position).append(relation)
         names = [name for name, _ in first.columns]
-        branches = [
-            (self.resolve(q, scope), kind, by_name) for q, kind, by_name in union.branches[1:]
-        ]
-        for branch in (branch for branch, _, by_name in branches if by_name):
+        for relation in by_name:
             known = {(name or "").lower() for name in names}
-            names += [name for name, _ in branch.columns if (name or "").lower() not in known]
+            names += [name for name, _ in relation.columns if (name or "").lower() not in known]
 
-        def column(name: str | None, position: int = 0) -> Origin:
-            is_first = position < len(first.columns) and name == names[position]
-            origins = [first.columns[position][1] if is_first else first.find(name or "")]
-            for branch, kind, by_name in branches:
-                origin: Origin | None = Origin({}, _UNALIGNED)
-                if by_name:
-                    origin = branch.find(name or "")
-                elif not (first.rest or branch.rest) and len(branch.columns) == len(names):
-                    origin = branch.columns[position][1]
-                origins.append(origin and origin.through(kind))
+        def at_position(relation: Relation, position: int | None) -> Origin:
+            is_aligned = not (first.rest or relation.rest) and len(relation.columns) == len(names)
+            if position is None or not is_aligned:
+                return Origin({}, _UNALIGNED)
+            return relation.columns[position][1]
+
+        def column(name: str, position: int | None = None) -> Origin:
+            if position is not None and position < len(first.columns):
+                origins: list[Origin | None] = [first.columns[position][1]]
+            else:
+                origins = [first.find(name)]
+            origins += [at_position(relation, position) for relation in by_position]
+            origins += [relation.find(name) for relation in by_name]
             whole = merged([origin for origin in origins if origin])
             # Rows that hold a constant or a null are not described by any parent's text.
             is_padded = not all(origin and (origin.parents or origin.gap) for origin in origins)
-            return whole.through(Kind.EXPRESSION) if is_padded else whole
+            padding = Effect.EXPRESSION if whole.is_aggregate else Effect.TIDIED
+            return whole.through(padding) if is_padded else whole
 
-        is_open = first.rest or any(branch.rest and by_name for branch, _, by_name in branches)
-        columns = [(name, column(name, position)) for position, name in enumerate(names)]
-        return Relation(columns, cache(lambda name: column(name, len(names))) if is_open else None)
+        columns = [(name, column(name or "", position)) for position, name in enumerate(names)]
+        may_have_more = any(relation.rest for relation in (first, *by_name))
+        return Relation(columns, cache(column) if may_have_more else None)
 
     def _select(self, select: Select, scope: Scope) -> Relation:
         for source in select.sources:
             self._join(source, scope)
+        for definition in select.definitions:
+            scope.aliases[(definition.name or "").lower()] = self._item(definition, scope)
+        defined = _defined_names(select) if self.rules.aliases_hide_columns else Counter()
         columns: list[Column] = []
         rests: list[Lookup | None] = []
         for item in select.items:
+            if defined:
+                # Inside `x + 1 as x`, x is the column, unless something else defines x too.
+                scope.contested = set(defined - _defined_names(Select([item])))
             if isinstance(item, Star):
                 expanded = self._star(item, scope)
-                self._spend(len(expanded.columns))
+                self._count(len(expanded.columns))
                 columns += expanded.columns
                 rests.append(expanded.rest)
                 continue
-            origin = self._origin(item.uses, scope)
-            if self.adapter == "clickhouse" and (name := _shadowed(item, select, scope)):
-                origin = ambiguous(name)
+            origin = self._item(item, scope)
             columns.append((item.name, origin))
-            if self.adapter not in _NO_ALIAS_REUSE and item.name and not _reads_own_name(item):
+            if self.rules.reuses_aliases and item.name and not _reads_own_name(item):
                 scope.aliases[item.name.lower()] = origin
         if select.rest is not None:
             unnamed = self._origin(select.rest, scope)
             rests.append(lambda _: unnamed)
-        return Relation(_numbered(columns) if self.adapter == "duckdb" else columns, either(rests))
+        numbered = _numbered(columns) if self.rules.numbers_repeated_names else columns
+        return Relation(numbered, either(rests))
 
     def _join(self, source: Source, scope: Scope) -> None:
+        """Add one source to the scope."""
         assert scope.outer
         right = self.resolve(source.query, scope if source.lateral else scope.outer)
-        if source.columns:
-            right = _renamed(right, source.columns)
+        right = _renamed(right, source.columns).through(source.effect).hiding(source.hidden)
         left, is_first = scope.joined, not scope.sources
         scope.sources.append((tuple(part.lower() for part in source.alias), right))
         if is_first:
@@ -179,33 +206,53 @@ class Resolver:
         others = [c for c in left.columns + right.columns if (c[0] or "").lower() not in keys]
         if source.natural and (left.rest or right.rest):
             others = [(name, origin.doubting(_UNALIGNED)) for name, origin in others]
-        self._spend(len(others))
+        self._count(len(others))
         scope.joined = Relation(shared + others, either([left.rest, right.rest]))
 
     def _star(self, star: Star, scope: Scope) -> Relation:
-        whole = scope.source(star.table) if star.table else scope.joined
-        if whole is None:
-            gap = Gap(f"The fields of {'.'.join(star.table)} are not known.", "List them by name.")
-            return Relation([], lambda _: Origin({}, gap))
+        whole = self._columns_of(star.table, scope)
         if not star.excluded and not star.changed:
-            return whole
-        changed = {
-            name: (item.name, self._origin(item.uses, scope)) for name, item in star.changed.items()
-        }
+            return whole.hiding(scope.contested)
+        excluded = {name[0] for name in star.excluded if len(name) == 1}
+        for name in star.excluded:
+            if len(name) > 1:
+                whole = _without_qualified(whole, name, scope)
+        whole = whole.hiding(scope.contested)
+        changed = {old: (item.name, self._item(item, scope)) for old, item in star.changed.items()}
         columns = [
             changed.get((name or "").lower(), (name, origin))
             for name, origin in whole.columns
-            if (name or "").lower() not in star.excluded
+            if (name or "").lower() not in excluded
         ]
-        columns += [column for name, column in changed.items() if not whole.named(name)]
-        gone, rest = {*star.excluded, *changed}, whole.rest
+        columns += [column for old, column in changed.items() if not whole.named(old)]
+        gone, rest = {*excluded, *changed}, whole.rest
         return Relation(
             columns, rest and (lambda name: None if name.lower() in gone else rest(name))
         )
 
+    def _columns_of(self, table: Name, scope: Scope) -> Relation:
+        """What `table.*` stands for, where `table` may also be a column that holds a row."""
+        if not table:
+            return scope.joined
+        if relation := scope.source(table) or self._column(table, scope).fields:
+            return relation
+        reason = f"The fields of {'.'.join(table)} are not known."
+        return unknown_relation(Gap(reason, "List them by name."))
+
+    def _item(self, item: Item, scope: Scope) -> Origin:
+        origin = self._origin(item.uses, scope)
+        is_changed = len(item.uses) != 1 or item.uses[0][1] is not Effect.NONE
+        sql = item.sql if is_changed or not origin.sql else origin.sql
+        fields = None if is_changed else origin.fields
+        if item.row_of and not scope.joined.named(item.row_of[0]):
+            fields = scope.source(item.row_of) or fields
+        return Origin(
+            origin.parents, origin.gap, sql, fields, item.is_aggregate or origin.is_aggregate
+        )
+
     def _origin(self, uses: Uses, scope: Scope) -> Origin:
         origins = []
-        for use, kind in uses:
+        for use, effect in uses:
             if isinstance(use, Gap):
                 origin = Origin({}, use)
             elif isinstance(use, tuple):
@@ -214,7 +261,7 @@ class Resolver:
                 origin = _whole_row(self._star(use, scope))
             else:
                 origin = _whole_row(self.resolve(use, scope))
-            origins.append(origin.through(kind))
+            origins.append(origin.through(effect))
         return merged(origins)
 
     def _column(self, parts: Name, scope: Scope) -> Origin:
@@ -222,34 +269,54 @@ class Resolver:
         for split in range(len(parts) - 1, 0, -1):
             if (source := scope.source(parts[:split])) and (origin := source.find(parts[split])):
                 return self._field(origin, parts[split + 1 :])
-        if origin := _unqualified(parts[0], scope):
+        name = parts[0]
+        table = scope.source(parts) if len(parts) == 1 else None
+        is_known_column = scope.joined.named(name) or name.lower() in scope.aliases
+        if table and table.rest and self.rules.tables_are_values and not is_known_column:
+            return _row_or_column(table, name)
+        if origin := _unqualified(name, scope):
             return self._field(origin, parts[1:])
-        if len(parts) == 1 and (source := scope.source(parts)):
-            return _whole_row(source)
+        if table:
+            return _whole_row(table)
         reason = f"No table that the SQL reads is known to have the column {'.'.join(parts)}."
-        return Origin({}, Gap(reason, f"The catalog may be out of date. {GENERATE}"))
+        return Origin({}, needs_catalog(reason, "The catalog may be out of date."))
 
     def _field(self, struct: Origin, fields: Name) -> Origin:
         if not fields:
             return struct
-        return self.nested(struct, fields) or struct.through(Kind.EXPRESSION)
+        if struct.fields and (origin := struct.fields.find(fields[0])):
+            return self._field(origin, fields[1:])
+        return self.nested(struct, fields) or struct.through(Effect.EXPRESSION)
 
 
 def _unqualified(name: str, scope: Scope) -> Origin | None:
     """A source's column comes first, then an earlier alias, then the enclosing query."""
     origin = scope.joined.find(name)
+    alias = scope.aliases.get(name.lower())
     if scope.joined.named(name):
-        return origin
-    if alias := scope.aliases.get(name.lower()):
+        return ambiguous(name) if name.lower() in scope.contested else origin
+    if origin and (alias or name.lower() in scope.contested):
         # A table whose columns are not all known may have one of that name.
-        return Origin(alias.parents, ambiguous(name).gap) if origin else alias
-    if not scope.outer:
-        return origin
+        return Origin(alias.parents if alias else {}, unplaced(name).gap)
+    if alias or not scope.outer:
+        return alias or origin
     # An unnested array may have a field of any name, but a known column is far more likely.
-    is_field = origin and not origin.gap and Kind.COPY not in origin.parents.values()
-    if not origin or (is_field and scope.outer.joined.named(name)):
+    if not origin or (_is_computed(origin) and scope.outer.joined.named(name)):
         return _unqualified(name, scope.outer)
     return origin
+
+
+def _is_computed(origin: Origin) -> bool:
+    return not origin.gap and all(effect & COMPUTED for effect in origin.parents.values())
+
+
+def _row_or_column(table: Relation, name: str) -> Origin:
+    """A table's name read as a value, where the table may also have a column of that name."""
+    column = table.find(name)
+    # For `unnest(x) as e` both readings come to the same: something made from x.
+    if column and _is_computed(column):
+        return column
+    return _whole_row(table)
 
 
 def _numbered(columns: list[Column]) -> Iterator[Column]:
@@ -261,35 +328,53 @@ def _numbered(columns: list[Column]) -> Iterator[Column]:
         yield f"{name}_{repeats}" if name and repeats else name, origin
 
 
-def _shadowed(item: Item, select: Select, scope: Scope) -> str | None:
-    """A column that `item` reads and another item redefines. A ClickHouse setting picks which."""
-    for other in select.items:
-        if isinstance(other, Item) and other is not item and (name := other.name):
-            is_read = any(use == (name,) for use, _ in item.uses)
-            if is_read and other.uses != [((name,), Kind.COPY)] and scope.joined.named(name):
-                return name
-    return None
+def _defined_names(select: Select) -> Counter[str]:
+    """How often a query gives each name to something else than the column of that name."""
+    items = [item for item in (*select.definitions, *select.items) if isinstance(item, Item)]
+    return Counter(item.name.lower() for item in items if item.name and not _is_own_column(item))
+
+
+def _is_own_column(item: Item) -> bool:
+    return len(item.uses) == 1 and item.uses[0][1] is Effect.NONE and _reads_own_name(item)
 
 
 def _reads_own_name(item: Item) -> bool:
-    """Then a source has a column of that name, which wins over the alias."""
+    """If it does, a source has a column of that name, which wins over the alias."""
     own = (item.name or "").lower()
-    return any(type(use) is tuple and use[-1].lower() == own for use, _ in item.uses)
+    return any(isinstance(use, tuple) and use[-1].lower() == own for use, _ in item.uses)
+
+
+def _without_qualified(whole: Relation, name: Name, scope: Scope) -> Relation:
+    """`* except (t.x)` drops x of the table t, or else takes the field x out of the struct t."""
+    table = scope.source(name[:-1])
+    if table is None:
+        return whole.hiding(name[:-1])
+    dropped = table.named(name[-1])
+    # Two sources can have equal columns, so only identity tells whose a column is.
+    kept = [
+        (column, origin)
+        for column, origin in whole.columns
+        if not any(column == own and origin is own_origin for own, own_origin in dropped)
+    ]
+    return Relation(kept, whole.rest)
 
 
 def _join_key(key: str, left: Relation, right: Relation, side: str) -> Column:
     """A USING column. DataHub gives it both parents, though an outer join's values are one's."""
-    missing = Origin({}, Gap(f"The join column {key} is not known on both sides.", GENERATE))
-    origins = [
-        (relation.find(key) or missing).through(Kind.COPY if side in sides else Kind.EXPRESSION)
-        for relation, sides in ((left, ("", "LEFT")), (right, ("", "RIGHT")))
-    ]
+    missing = Origin({}, needs_catalog(f"The join column {key} is not known on both sides."))
+    from_left, from_right = left.find(key) or missing, right.find(key) or missing
+    if side in ("RIGHT", "FULL"):
+        from_left = from_left.through(Effect.EXPRESSION)
+    if side in ("LEFT", "FULL"):
+        from_right = from_right.through(Effect.EXPRESSION)
     listed = left.named(key) or right.named(key)
-    return listed[0][0] if listed else key, merged(origins)
+    return listed[0][0] if listed else key, merged([from_left, from_right])
 
 
 def _renamed(relation: Relation, names: list[str]) -> Relation:
     """`as t (a, b)` renames the first columns."""
+    if not names:
+        return relation
     if relation.rest or len(names) > len(relation.columns):
         unknown = Origin({}, _UNALIGNED)
         return Relation([(name, unknown) for name in names], relation.rest and (lambda _: unknown))
@@ -300,5 +385,6 @@ def _renamed(relation: Relation, names: list[str]) -> Relation:
 def _whole_row(relation: Relation) -> Origin:
     origins = [origin for _, origin in relation.columns]
     if relation.rest:
-        origins.append(Origin({}, Gap("It reads a whole row of unknown columns.", GENERATE)))
-    return merged(origins).through(Kind.EXPRESSION)
+        origins.append(Origin({}, needs_catalog("It reads a whole row of unknown columns.")))
+    row = merged(origins)
+    return row._replace(fields=None).through(Effect.EXPRESSION)

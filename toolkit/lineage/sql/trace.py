@@ -2,41 +2,60 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from toolkit.display import progress
-from toolkit.lineage.kinds import Kind
+from toolkit.lineage.sql.casts import Type, casts_in, keeps_meaning, type_named
+from toolkit.lineage.sql.dialects import rules_of
+from toolkit.lineage.sql.edges import Edge, edges_of
+from toolkit.lineage.sql.effects import CHANGED, COMPUTED, Effect
 from toolkit.lineage.sql.nodes import Node, Nodes
 from toolkit.lineage.sql.outline import Gap, Name, Outline
 from toolkit.lineage.sql.parse import TOO_COMPLEX, outline_all
-from toolkit.lineage.sql.relation import GENERATE, Origin, Relation
-from toolkit.lineage.sql.resolve import Resolver, Scope
+from toolkit.lineage.sql.relation import Origin, Parents, Relation, needs_catalog, unknown_relation
+from toolkit.lineage.sql.resolve import Resolver, Scope, TooManyColumnsError
 
-_SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
-_MADE_BY_DBT = {*_SNAPSHOT_COLUMNS, "dbt_is_deleted"}
 _BY_HAND = "Describe it by hand."
 _NOT_SQL = Gap("It is not an SQL model.", "Describe its columns by hand.")
 _NOT_COMPILED = Gap(
     "The manifest holds no compiled SQL for it, as after `dbt parse` or `dbt test`.",
     "Run `dbt docs generate` or `dbt compile`, and load that manifest.",
+    missing_input=True,
 )
-_NOT_MADE = Gap(
+_NOT_MADE = needs_catalog(
     "It is listed for the model, but the SQL makes no column of that name.",
-    f"Check the model's YAML. {GENERATE}",
+    "Check the model's YAML.",
 )
-_BUILT = Gap("The SQL builds the struct that holds this field.", _BY_HAND)
-_NOT_LISTED = Gap("Not all of its columns are known.", GENERATE)
+_INSIDE_STRUCT = Gap("The SQL builds the struct that holds this field.", _BY_HAND)
+_FROM_OWN_ROWS = Gap("It is computed from the model's own earlier rows.", _BY_HAND)
+_NOT_LISTED = needs_catalog("Not all of its columns are known.")
+
+
+class TracedColumn(NamedTuple):
+    """A column's edges, the SQL that makes it, and why it may have other parents."""
+
+    edges: list[Edge]
+    sql: str | None = None
+    gap: Gap | None = None
+    is_aggregate: bool = False
 
 
 class Tracer:
-    """After construction, `columns` holds every column's origin, by node and name."""
+    """Traces a project as it is constructed.
+
+    Attributes:
+        columns: Every column, by its node's unique id and its name.
+        gaps: A unique id, a column (None for the whole table, "*" for unknown ones), and the gap.
+    """
 
     def __init__(self, nodes: Nodes) -> None:
         self._nodes = nodes
+        # By unique id: what each model's SQL makes, and each node as its readers see it.
         self._outputs: dict[str, Relation] = {}
         self._tables: dict[str, Relation] = {}
         # Columns that only a reader's SQL reveals, by node and lower-case name.
         self._unlisted: dict[str, dict[str, str]] = defaultdict(dict)
-        self.columns: dict[str, dict[str, Origin]] = {}
+        self.columns: dict[str, dict[str, TracedColumn]] = {}
         self.gaps: list[tuple[str, str | None, Gap]] = []
 
         outlines = self._outline()
@@ -64,7 +83,7 @@ class Tracer:
                 self.gaps.append((node.unique_id, None, gap))
         outlines = dict(progress(outline_all(models), "Reading SQL", len(models)))
         self.gaps += [(key, None, gap) for key, gap in outlines.items() if isinstance(gap, Gap)]
-        return {key: found for key, found in outlines.items() if isinstance(found, Outline)}
+        return {key: each for key, each in outlines.items() if isinstance(each, Outline)}
 
     def _with_named_files(self, node: Node) -> str:
         """dbt-duckdb compiles a source to its file's path or to a call that reads it."""
@@ -90,22 +109,33 @@ class Tracer:
                 pending += [(node, True), *((parent, False) for parent in parents if parent)]
 
     def _resolve(self, node: Node, outline: Outline) -> None:
+        rules = rules_of(node.adapter)
+
         def table(name: Name) -> Relation:
-            if found := self._nodes.find(name, node):
-                return self._table(found)
+            if parent := self._nodes.find(name, node):
+                return self._table(parent)
             reason = f"It comes from {'.'.join(name)}, which is not in the dbt project."
-            unknown = Origin({}, Gap(reason, "Declare that table as a dbt source."))
-            return Relation([], lambda _: unknown)
+            return unknown_relation(
+                Gap(reason, "Declare that table as a dbt source.", missing_input=True)
+            )
 
         def ephemeral(cte: str) -> Relation | None:
-            found = self._nodes.ephemeral(cte, node)
-            return self._table(found) if found and found.unique_id in self._outputs else None
+            parent = self._nodes.ephemeral(cte, node)
+            is_traced = parent and parent.unique_id in self._outputs
+            return self._table(parent) if parent and is_traced else None
 
-        resolver = Resolver(table, ephemeral, self._nested, node.adapter)
         try:
-            self._outputs[node.unique_id] = resolver.resolve(outline.query, Scope({}))
-        except RecursionError:
+            output = Resolver(table, ephemeral, self._nested, rules).resolve(
+                outline.query, Scope({})
+            )
+        except (TooManyColumnsError, RecursionError):
             self.gaps.append((node.unique_id, None, TOO_COMPLEX))
+        else:
+            # A snapshot has a row for each version of each row that its SQL makes.
+            is_snapshot = node.resource_type == "snapshot"
+            self._outputs[node.unique_id] = (
+                output.through(Effect.REGRAINED) if is_snapshot else output
+            )
         # A model that reads itself saw only its listed columns.
         self._tables.pop(node.unique_id, None)
 
@@ -116,32 +146,39 @@ class Tracer:
         made = [name for name, _ in output.columns if name]
         if node.in_catalog:
             return [*node.columns, *(name for name in made if name.lower() not in listed)]
-        made += _SNAPSHOT_COLUMNS if made and node.resource_type == "snapshot" else ()
+        made += node.snapshot_columns if made else []
         made = [name if name in node.columns else listed.get(name.lower(), name) for name in made]
         return list(dict.fromkeys(made if made and not output.rest else [*made, *node.columns]))
 
     def _table(self, node: Node) -> Relation:
         """A node as its readers see it."""
-        key = node.unique_id
+        key, rules = node.unique_id, rules_of(node.adapter)
+
+        def unlisted(name: str) -> Origin:
+            if rules.is_pseudo_column(name):
+                return Origin({}, needs_catalog(f"{name} may not be a column of the table."))
+            return Origin({(key, name): Effect.NONE})
+
         if key not in self._tables:
             names = self._names(node)
             # BigQuery's catalog lists each field of a struct, which `*` does not.
-            top = set(names)
-            names = [n for n in names if "." not in n or n.partition(".")[0] not in top]
+            structs = set(names)
+            names = [n for n in names if "." not in n or n.partition(".")[0] not in structs]
             self._tables[key] = Relation(
-                [(name, Origin({(key, name): Kind.COPY})) for name in names],
-                None if self.is_complete(node) else lambda n: Origin({(key, n): Kind.COPY}),
+                [(name, Origin({(key, name): Effect.NONE})) for name in names],
+                None if self.is_complete(node) else unlisted,
             )
         return self._tables[key]
 
     def _nested(self, struct: Origin, fields: Name) -> Origin | None:
-        parents: dict[tuple[str, str], Kind] = {}
-        for (key, column), kind in struct.parents.items():
+        """The origin of a copied struct's field, if the catalog lists that field as a column."""
+        parents: Parents = {}
+        for (key, column), effect in struct.parents.items():
             path = ".".join([column, *fields]).lower()
             listed = self._nodes.by_id[key].spellings.get(path)
-            if kind is not Kind.COPY or not listed:
+            if not listed or effect & CHANGED or casts_in(effect):
                 return None
-            parents[key, listed] = kind
+            parents[key, listed] = effect
         return Origin(parents, struct.gap) if parents else None
 
     def _settle(self, node: Node) -> None:
@@ -149,36 +186,38 @@ class Tracer:
         key, output = node.unique_id, self._outputs.get(node.unique_id)
         names = dict.fromkeys([*self._names(node), *node.columns, *self._unlisted[key].values()])
         self.columns[key] = {
-            name: self._origin(node, name, output) if output else Origin({}) for name in names
+            name: self._trace(node, name, output) if output else TracedColumn([]) for name in names
         }
-        self.gaps += [(key, name, o.gap) for name, o in self.columns[key].items() if o.gap]
+        self.gaps += [(key, name, each.gap) for name, each in self.columns[key].items() if each.gap]
         if output and not self.is_complete(node):
             self.gaps.append((key, "*", _NOT_LISTED))
 
-    def _origin(self, node: Node, name: str, output: Relation) -> Origin:
-        """A column's parents, as edges between nodes."""
+    def _trace(self, node: Node, name: str, output: Relation) -> TracedColumn:
         origin = self._made(node, name, output)
         parents, gap = {}, origin.gap
-        for (key, column), kind in origin.parents.items():
+        for (key, column), effect in origin.parents.items():
             parent = self._nodes.by_id[key]
+            casts = casts_in(effect)
+            if casts and not keeps_meaning(casts, column, self._type(parent, column)):
+                effect |= Effect.CONVERTED
             if parent.target_urn and parent.target_urn == node.target_urn:
                 # An incremental model that carries its own rows over adds no new meaning.
-                if kind > Kind.CAST or column.lower() != name.lower() or len(origin.parents) == 1:
-                    gap = gap or Gap("It is computed from the model's own earlier rows.", _BY_HAND)
+                if effect & CHANGED or column.lower() != name.lower() or len(origin.parents) == 1:
+                    gap = gap or _FROM_OWN_ROWS
                 continue
             if column not in parent.columns and not self._table(parent).named(column):
                 column = self._unlisted[key].setdefault(column.lower(), column)
-            is_renamed = kind is Kind.COPY and column.lower() != name.lower()
-            parents[key, column] = Kind.RENAME if is_renamed else kind
-        return Origin(parents, gap)
+            parents[key, column] = effect
+        edges = edges_of(name, parents, has_gap=bool(gap))
+        return TracedColumn(edges, origin.sql or name, gap, origin.is_aggregate)
 
     def _made(self, node: Node, name: str, output: Relation) -> Origin:
         """What the SQL makes for a column of the built table."""
-        if node.resource_type == "snapshot" and name.lower() in _MADE_BY_DBT:
+        if name.lower() in map(str.lower, node.snapshot_columns):
             return Origin({})
         head, *fields = name.split(".")
         if fields and not output.named(name) and (struct := output.find(head)):
-            gap = _BUILT if struct.parents else struct.gap
+            gap = _INSIDE_STRUCT if struct.parents else struct.gap
             return self._nested(struct, tuple(fields)) or Origin({}, gap)
         if origin := output.find(name):
             return origin
@@ -187,3 +226,27 @@ class Tracer:
             own_name, origin = output.columns[list(node.columns).index(name)]
             return Origin({}, _NOT_MADE) if own_name else origin
         return Origin({}, _NOT_MADE)
+
+    def _type(self, node: Node, column: str) -> Type:
+        """A column's listed type, or else that of the cast or the column that it copies.
+
+        An unknown type counts as text, which could hold anything.
+        """
+        seen = set()
+        while node not in seen:
+            seen.add(node)
+            if listed := node.types.get(column):
+                return type_named(listed)
+            output = self._outputs.get(node.unique_id)
+            origin = output.find(column) if output else None
+            if not origin or not origin.parents or origin.gap:
+                break
+            # The branches of a union have one type, so the first speaks for all.
+            (key, column), effect = next(iter(origin.parents.items()))
+            casts = casts_in(effect)
+            if effect & COMPUTED or len(casts) > 1 or Type.SHORT_TEXT in casts:
+                break
+            if casts:
+                return casts[0]
+            node = self._nodes.by_id[key]
+        return Type.TEXT

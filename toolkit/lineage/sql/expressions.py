@@ -1,0 +1,277 @@
+"""Reads a query's output columns, and which columns each expression uses."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+from sqlglot import Dialect, ErrorLevel, exp
+
+from toolkit.lineage.sql import syntax
+from toolkit.lineage.sql.casts import cast_effect
+from toolkit.lineage.sql.dialects import Rules
+from toolkit.lineage.sql.effects import Effect
+from toolkit.lineage.sql.outline import Item, Name, Query, Star, Uses, unknown
+
+# Stands in the place of a column or a filter that the parser rejected.
+UNPARSED = "__unparsed__"
+# About what fits in a cell of the review list.
+MAX_SHOWN_SQL_CHARACTERS = 120
+
+
+class ExpressionReader:
+    """Reads the expressions of one model.
+
+    Attributes:
+        windows: What each named window of the current SELECT reads.
+        variables: The names that a script declares before its query, in lower case.
+    """
+
+    def __init__(
+        self, dialect: Dialect, rules: Rules, read_query: Callable[[exp.Expr], Query]
+    ) -> None:
+        self.windows: dict[str, Uses] = {}
+        self.variables: set[str] = set()
+        self._rules = rules
+        self._read_query = read_query
+        self._generator = dialect.generator(comments=False, unsupported_level=ErrorLevel.IGNORE)
+        # sqlglot's `normalize_identifier` does the same, but several times more slowly.
+        strategy = dialect.normalization_strategy.name
+        self._fold: Callable[[str], str] = str.upper if "UPPER" in strategy else str.lower
+        if strategy == "CASE_SENSITIVE":
+            self._fold = str
+        self._fold_quoted = self._fold if "INSENSITIVE" in strategy else str
+
+    def name(self, node: exp.Expr) -> str:
+        """An identifier in the letter case that the warehouse gives it."""
+        return (self._fold_quoted if node.args.get("quoted") else self._fold)(node.name)
+
+    def dotted_name(self, node: exp.Column | exp.Table) -> Name:
+        return tuple(map(self.name, node.parts))
+
+    def item(self, node: exp.Expr) -> Item:
+        """One output column."""
+        named = node
+        while isinstance(named, (exp.Paren, exp.Cast)):
+            named = named.this
+        name = None
+        if isinstance(named, exp.Alias):
+            name = self.name(named.args["alias"])
+        elif isinstance(named, exp.Dot):
+            name = self.name(named.expression)
+        elif isinstance(named, exp.Column) and named.name != UNPARSED:
+            name = self.name(named.this)
+        uses, row_of = self.uses([node], Effect.NONE), self.row_of(node.unalias())
+        is_aggregate = not row_of and node.find(*syntax.AGGREGATES) is not None
+        return Item(name, uses, self._shown(node), row_of, is_aggregate)
+
+    def star(self, node: exp.Expr) -> Star | None:
+        """`*`, `t.*` or `(a row of t).*`. None for anything else, or with a modifier not known."""
+        star, table = node, Name()
+        if isinstance(node, exp.Column) and isinstance(node.this, exp.Star):
+            star, table = node.this, self.dotted_name(node)[:-1]
+        elif isinstance(node, exp.Dot) and (table := self.row_of(node.this)):
+            star = node.expression
+        if not isinstance(star, exp.Star) or syntax.unlisted_part(star):
+            return None
+        excluded, replaced, renamed = (
+            star.args.get(modifier) or [] for modifier in ("except_", "replace", "rename")
+        )
+        if not (
+            all(map(_is_column, excluded))
+            and all(isinstance(new, exp.Alias) for new in replaced + renamed)
+            and all(_is_column(new.this) and not new.this.table for new in renamed)
+        ):
+            return None
+        changed = {new.alias.lower(): self.item(new) for new in replaced}
+        for new in renamed:
+            old_name, item = new.this.name.lower(), self.item(new)
+            value = changed.get(old_name, item)
+            changed[old_name] = replace(value, name=item.name)
+        names = [tuple(part.name.lower() for part in column.parts) for column in excluded]
+        return Star(table, names, changed)
+
+    def row_of(self, node: exp.Expr) -> Name:
+        """The name t in `t`, `any_value(t)` or `array_agg(t order by x)[0]`.
+
+        If t is a table, each of these is one whole row of it.
+        """
+        if not self._rules.tables_are_values:
+            return ()
+        node = _without_modifiers(node)
+        if isinstance(node, exp.AnyValue):
+            node = _without_modifiers(node.this)
+        elif isinstance(node, exp.Bracket) and node.expressions and node.expressions[0].is_int:
+            array = _without_modifiers(node.this)
+            if isinstance(array, exp.ArrayAgg):
+                node = _without_modifiers(array.this)
+        return (self.name(node.this),) if _is_column(node) and not node.args.get("table") else ()
+
+    def uses(self, nodes: Iterable[exp.Expr], effect: Effect = Effect.EXPRESSION) -> Uses:
+        """What the expressions read, each with all that happens to it on the way."""
+        uses: Uses = []
+        # A loop, since a sum of thousands of terms is too deep for recursion.
+        pending = [(node, effect) for node in nodes]
+        while pending:
+            node, effect = pending.pop()
+            if isinstance(node, (exp.Alias, exp.Paren)):
+                pending.append((node.this, effect))
+            elif isinstance(node, (exp.Column, exp.Star)):
+                uses += self._reference(node, effect)
+            elif _reads_no_column(node):
+                continue
+            elif isinstance(node, exp.Query):
+                # Its filter and order pick the value, so it is never a plain copy.
+                uses.append((self._read_query(node), effect | Effect.EXPRESSION))
+            elif gap := self._doubt(node):
+                uses += gap
+            elif column := _json_column(node):
+                uses.append(((self.name(column),), effect | Effect.EXPRESSION))
+            else:
+                effect |= _effect_of(node)
+                pending += [(child, effect) for child in _operands(node)]
+                if isinstance(node, exp.Window):
+                    uses += self.windows.get(node.alias.lower(), [])
+        return uses
+
+    def _reference(self, node: exp.Column | exp.Star, effect: Effect) -> Uses:
+        if not _is_column(node):
+            star = self.star(node)
+            return [(star, effect)] if star else syntax.not_understood(f"this form of {node.key}")
+        assert isinstance(node, exp.Column)
+        name = self.dotted_name(node)
+        if node.name == UNPARSED:
+            return unknown("The SQL parser cannot read this column's expression.")
+        if name[0].lower() in self.variables:
+            return unknown(f"{name[0]} may be a variable of the script, not a column.")
+        if len(name) > 1 and name[-1].lower() in ("nextval", "currval"):
+            return syntax.not_understood("a sequence")
+        return [(name, effect)]
+
+    def _doubt(self, node: exp.Expr) -> Uses:
+        """A gap, if the node could read a column that is not among its children."""
+        if not isinstance(node, syntax.OPERATIONS) or isinstance(node, syntax.NAME_LOOKUPS):
+            return syntax.not_understood(node.key)
+        # dbo is SQL Server's default schema, so dbo.f(x) is a function.
+        if self._rules.columns_have_methods and _is_dotted_call(node) and node.this.name != "dbo":
+            return unknown("The SQL parser loses the columns in a call such as x.upper().")
+        if isinstance(node, exp.Anonymous):
+            is_given_constants = node.expressions and not node.find(
+                exp.Column, exp.Star, exp.Lambda
+            )
+            if is_given_constants or self._rules.converts_in_brackets:
+                return unknown(f"It is not known which columns {node.name}(...) reads.")
+        return []
+
+    def _shown(self, node: exp.Expr) -> str | None:
+        """The node's SQL. This can alter the node, so it comes after all reading of it."""
+        try:
+            sql = " ".join(self._generator.sql(node).split())
+        except Exception:  # sqlglot cannot write all that it reads, and no edge depends on this.
+            return None
+        if UNPARSED in sql:
+            return None
+        is_long = len(sql) > MAX_SHOWN_SQL_CHARACTERS
+        return f"{sql[: MAX_SHOWN_SQL_CHARACTERS - 1]}…" if is_long else sql
+
+
+def stands_for_several(item: exp.Expr) -> bool:
+    """Whether one select item makes several columns, as `* like 'a%'` and `(x).*` do."""
+    if isinstance(item, exp.Alias) or _is_column(item):
+        return False
+    has_star = any(isinstance(child, exp.Star) for child in (item, *item.iter_expressions()))
+    return (has_star and not isinstance(item, exp.Func)) or bool(item.find(exp.Columns, exp.Apply))
+
+
+def reshapes_rows(item: exp.Expr) -> bool:
+    """Whether a select item merges rows, as `sum` does, or multiplies them, as `unnest` does."""
+    for node in item.walk(prune=lambda node: isinstance(node, (exp.Query, exp.Window))):
+        if isinstance(node, (exp.AggFunc, *syntax.ROW_MAKERS)):
+            return True
+        if isinstance(node, exp.Anonymous) and re.fullmatch(
+            syntax.ROW_MAKER_NAMES, node.name.lower()
+        ):
+            return True
+    return False
+
+
+def _is_column(node: exp.Expr) -> bool:
+    return type(node) is exp.Column and type(node.this) is exp.Identifier
+
+
+def _is_dotted_call(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
+
+
+def _without_modifiers(node: exp.Expr) -> exp.Expr:
+    """`x` from `(x ignore nulls order by y limit 1)` and the like."""
+    while isinstance(node, (exp.Paren, exp.IgnoreNulls, exp.Order, exp.Limit, exp.HavingMax)):
+        node = node.this
+    return node
+
+
+def _reads_no_column(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Identifier):
+        return _is_label(node)
+    # `count(*)` and `exists (select * ...)` look only at rows.
+    if isinstance(node, exp.Count):
+        return isinstance(node.this, exp.Star)
+    if isinstance(node, exp.Exists):
+        return isinstance(node.this, exp.Select) and node.this.is_star
+    return isinstance(node, syntax.LITERALS + syntax.SETTINGS)
+
+
+def _is_label(name: exp.Identifier) -> bool:
+    """Whether a bare name is an alias, a key, a collation or a lambda's parameter."""
+    if name.arg_key == "alias" or isinstance(name.parent, (exp.PropertyEQ, exp.Collate)):
+        return True
+    function = name.find_ancestor(exp.Lambda)
+    while function:
+        if name.name.lower() in (parameter.name.lower() for parameter in function.expressions):
+            return True
+        function = function.find_ancestor(exp.Lambda)
+    return False
+
+
+def _json_column(node: exp.Expr) -> exp.Expr | None:
+    """The x in `f(x -> 'key')`, which the parser takes for a lambda that ignores its parameter."""
+    if not isinstance(node, exp.Lambda) or len(node.expressions) != 1:
+        return None
+    is_json = node.this.find(exp.Identifier) is None and node.this.find(exp.Literal) is not None
+    return node.expressions[0] if is_json else None
+
+
+def _operands(node: exp.Expr) -> Iterable[exp.Expr]:
+    if isinstance(node, exp.Dot):
+        # `schema.f(x)` reads x, and `(x).field` reads x.
+        return [node.expression if _is_dotted_call(node) else node.this]
+    return node.iter_expressions()
+
+
+def _effect_of(node: exp.Expr) -> Effect:
+    if type(node) in (exp.Cast, exp.TryCast, exp.Convert):
+        return _effect_of_cast(node)
+    if isinstance(node, syntax.TIDYING):
+        others = (child for child in node.iter_expressions() if child is not node.this)
+        is_plain = _is_column_or_constant if isinstance(node, exp.Coalesce) else _is_constant
+        return Effect.TIDIED if all(map(is_plain, others)) else Effect.EXPRESSION
+    return Effect.AGGREGATE if isinstance(node, syntax.AGGREGATES) else Effect.EXPRESSION
+
+
+def _effect_of_cast(node: exp.Expr) -> Effect:
+    target = node.this if isinstance(node, exp.Convert) else node.args.get("to")
+    options = {name for name, value in node.args.items() if value}
+    # With a format, a cast can keep as little as the month of a date.
+    if not isinstance(target, exp.DataType) or options - {"this", "to", "expression", "safe"}:
+        return Effect.EXPRESSION
+    family = target.this.name if isinstance(target.this, exp.DType) else "other"
+    return cast_effect(family, [parameter.name for parameter in target.expressions])
+
+
+def _is_column_or_constant(node: exp.Expr) -> bool:
+    return _is_column(node) or _is_constant(node)
+
+
+def _is_constant(node: exp.Expr) -> bool:
+    while isinstance(node, (exp.Paren, exp.Neg, exp.Cast)):
+        node = node.this
+    return isinstance(node, syntax.LITERALS)
