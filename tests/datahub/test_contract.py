@@ -2,6 +2,8 @@
 
 import time
 import uuid
+from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from datahub.configuration.common import OperationalError
@@ -13,17 +15,31 @@ from tests.datahub.catalogue import Catalogue, graph_of, proposal
 from toolkit.datahub import client
 from toolkit.datahub.client import Outdated, Write
 
+MODES = {
+    "sandbox": {},
+    "release 1.1": {"release": "1.1"},
+    "editor": {"role": "editor"},
+    "editor of 1.1": {"release": "1.1", "role": "editor"},
+}
+TEXT = "Montant net, en € (表) 🙂"
 
-@pytest.fixture(params=["sandbox", "real"])
+
+@pytest.fixture(params=[*MODES, "real"])
 def cat(request):
     is_real = request.param == "real"
-    with tk.connect(*request.getfixturevalue("real_datahub")) if is_real else tk.sandbox() as hub:
+    mode = MODES.get(request.param, {})
+    with (
+        tk.connect(*request.getfixturevalue("real_datahub"))
+        if is_real
+        else tk.sandbox(**mode) as hub
+    ):
         cat = Catalogue(hub, space=f"toolkit_test_{uuid.uuid4().hex[:12]}")
         cat.made = [urn for t in "abc" for urn in (cat.urn(t), cat.urn(t, "hive"), cat.field(t))]
+        cat.is_editor = mode.get("role") == "editor"
         try:
             yield cat
         finally:
-            for urn in cat.made:
+            for urn in cat.made if is_real else ():
                 cat.graph.hard_delete_entity(urn)
 
 
@@ -114,15 +130,59 @@ def test_the_users_of_a_domain_are_found_whatever_its_urn_holds(cat):
 
 
 def test_all_three_results_are_published_known_again_and_undone(cat):
-    results = cat.choice(a=cat.space), cat.reach("Net amount."), cat.freshness()
+    results = cat.choice(a=f"{cat.space} société"), cat.reach(TEXT), cat.freshness()
     plan = cat.hub.plan(*results)
+    if cat.is_editor:
+        with pytest.raises(tk.ToolkitError, match="Edit Entity privilege on assertion and schemaF"):
+            plan.apply()
+        assert cat.domain("a") is None and not Path("receipts").exists()
+        return
     made = [change.urn for change in plan.writes if change.makes_entity]
     cat.made += made
     receipt = plan.apply()
-    assert cat.domain("a") and cat.texts("c") == ["Net amount."]
+    assert cat.domain("a").endswith("société") and cat.texts("c") == [TEXT]
     eventually(lambda: not cat.hub.plan(*results).writes)
     domain = made[0]
     eventually(lambda: cat.hub.client.referrers(domain, ["AssociatedWith"]) == {cat.urn("a")})
     assert receipt.undo().conflicts.is_empty()
     assert (cat.domain("a"), cat.texts("c")) == (None, [])
     assert len(made) == 2 and not any(map(cat.graph.exists, made))
+
+
+def test_domains_alone_are_published_and_undone_in_any_role(cat):
+    plan = cat.hub.plan(cat.choice(a=f"{cat.space} 財務"))
+    [domain] = [change.urn for change in plan.writes if change.makes_entity]
+    cat.made.append(domain)
+    receipt = plan.apply()
+    assert set(receipt.outcomes) == {"applied"} and cat.domain("a").endswith("財務")
+    receipt.undo()
+    assert cat.domain("a") is None
+    # An Editor may not delete, so the empty domain stays.
+    assert cat.graph.exists(domain) == cat.is_editor
+    assert receipt.outcomes == ("not allowed" if cat.is_editor else "undone", "undone")
+    assert ("Delete Entity" in repr(receipt)) == cat.is_editor
+
+
+def test_reading_gives_only_the_aspects_asked_for_whatever_the_release_lacks(cat):
+    assert cat.hub.client.read([cat.urn("a")], ["documentation"]) == {}
+
+
+def test_an_empty_batch_asks_about_a_privilege_and_writes_nothing(cat):
+    path = f"{client.ENTITIES}/assertion"
+    if cat.is_editor:
+        with pytest.raises(client.Denied, match="unauthorized to CREATE"):
+            cat.hub.client.request(path, [])
+    else:
+        assert cat.hub.client.request(path, []) == []
+
+
+def test_a_check_deleted_in_the_ui_is_published_again(cat):
+    if cat.is_editor:
+        pytest.skip("an Editor can neither publish nor delete a check")
+    [urn] = {change.urn for change in cat.publish(cat.freshness()).record.changes}
+    cat.made.append(urn)
+    eventually(lambda: cat.hub.client.events(urn, "assertionRunEvent"))
+    cat.hub.client.session.delete(f"{cat.hub.url}{client.ENTITIES}/assertion/{urn}")
+    assert list(cat.hub.client.read([urn], [])[urn]) == ["assertionRunEvent"]
+    assert cat.publish(cat.freshness(late=timedelta(hours=1))).conflicts.is_empty()
+    assert cat.graph.get_aspect(urn, model.AssertionInfoClass)

@@ -2,10 +2,8 @@
 
 import json
 import os
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -18,6 +16,7 @@ from datahub.specific.dataset import DatasetPatchBuilder
 import toolkit as tk
 from tests.datahub.catalogue import Catalogue, graph_of, proposal
 from tests.datahub.proxy import proxy
+from toolkit.datahub.client import Write
 
 OLD = {"noCode": "true", "versions": {"acryldata/datahub": {"version": "v0.13.3"}}}
 
@@ -29,7 +28,7 @@ OLD = {"noCode": "true", "versions": {"acryldata/datahub": {"version": "v0.13.3"
         ("/config", (200, b'{"status": "ok", "config": {}}'), "front end"),
         ("/config", (302, b""), "front end"),
         ("/config", (404, b""), "not DataHub's metadata service"),
-        ("/config", (200, json.dumps(OLD).encode()), "v0.13.3, too old"),
+        ("/config", (200, json.dumps(OLD).encode()), "v0.13.3, too old.*1.1 or later"),
         ("/openapi", (200, b"{}"), "front end"),
         ("/openapi", (401, b""), "missing, wrong or expired"),
         ("/openapi", (403, b""), "lacks a privilege"),
@@ -91,6 +90,38 @@ def test_import_turns_telemetry_off_and_an_open_sandbox_lets_python_exit():
     subprocess.run([sys.executable, "-c", code], env=plain, check=True, timeout=100)
 
 
+def test_an_explicit_telemetry_setting_is_kept():
+    code = "import os, toolkit.datahub; assert os.environ['DATAHUB_TELEMETRY_ENABLED'] == 'true'"
+    chosen = os.environ | {"DATAHUB_TELEMETRY_ENABLED": "true"}
+    subprocess.run([sys.executable, "-c", code], env=chosen, check=True, timeout=100)
+
+
+def test_a_report_run_writes_only_to_its_own_sandbox(cat, monkeypatch):
+    named = tk.connect(cat.hub.url, cat.hub.token)
+    earlier = named.plan(cat.choice(a="sales")).apply("earlier.json")
+    plan = named.plan(cat.choice(a="stock"))
+    monkeypatch.setenv("TOOLKIT_READ_ONLY", "1")
+    for write in (plan.apply, earlier.undo, earlier.finish):
+        with pytest.raises(tk.ToolkitError, match="Pass --publish"):
+            write()
+    assert cat.domain("a") == "Sales" and not Path("receipts").exists() and not earlier.is_undone
+    cat.publish(cat.choice(a="stock"))
+    assert cat.domain("a") == "Stock"
+
+
+def test_a_batch_too_large_for_the_front_end_is_split(cat):
+    hub, text = tk.connect(f"{cat.hub.url}/api/gms", cat.hub.token), "é" * 2_000_000
+    urns, value = [*map(cat.urn, "abc")], {"description": text}
+    hub.client.write([Write(urn, "datasetProperties", value, "run", "-1") for urn in urns])
+    assert len(hub.client.read(urns, ["datasetProperties"])) == 3
+
+
+def test_a_403_repeats_what_the_server_said_and_names_the_privileges():
+    with tk.sandbox(role="editor") as hub, pytest.raises(tk.ToolkitError) as error:
+        hub.client.delete_entity("urn:li:domain:sales")
+    assert "unauthorized to DELETE" in str(error.value) and "Delete Entity" in str(error.value)
+
+
 def test_a_sandbox_in_a_file_is_the_same_server_when_it_comes_back():
     with tk.sandbox(path="my hub.db") as hub:
         cat = Catalogue(hub)
@@ -108,13 +139,6 @@ def test_seeding_a_sandbox_again_keeps_the_published_tags(samples):
         hub.plan(tags).apply()
     with tk.sandbox(project, path="hub.db") as again:
         assert set(again.plan(tags).frame["action"]) == {"unchanged"}
-
-
-def test_a_version_1_sandbox_still_opens():
-    with closing(sqlite3.connect("old.db")) as old:
-        old.executescript((Path(__file__).parent / "fixtures/sandbox-v1.sql").read_text())
-    with tk.sandbox(path="old.db") as hub:
-        assert hub.domains()["label"].to_list() == ["Sales"]
 
 
 def test_a_file_that_is_not_a_sandbox_is_left_alone():

@@ -1,6 +1,9 @@
 """The requests that we make of DataHub, in batches, through the SDK's session."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from urllib.parse import quote_plus
 
@@ -17,15 +20,23 @@ Item = TypeVar("Item")
 
 READ_BATCH = 500
 MAX_URN_BYTES = 512
+# DataHub's front end passes on requests of up to 10 MB.
+MAX_WRITE_BYTES = 8_000_000
 ENTITIES = "/openapi/v3/entity"
 _RELATIONSHIPS, _RELATIONSHIPS_PAGE = "/openapi/relationships/v1/", 200
+_PRIVILEGES = (
+    "Ask an administrator for the Admin role, or for a policy that grants View Entity Page, Edit "
+    "Entity and (for undo) Delete Entity on all types of entity"
+)
+# What is published on the types of entity that DataHub's Editor role may not edit.
+_BEYOND_EDITORS = {"schemaField": "column descriptions", "assertion": "freshness checks"}
 _ADVICE = {
     401: "the token is missing, wrong or expired. Make one in DataHub under Settings > Access "
     "Tokens, and pass it as token= or set TOOLKIT_DATAHUB_TOKEN",
-    403: "the token is valid, but its user lacks a privilege. Ask an administrator for a policy "
-    "that lets it view, edit and (for undo) delete entities and time series, and manage domains",
     404: "this is not DataHub's metadata service, or it is too old. Check the URL: the service "
     "is usually on port 8080",
+    413: "the request is too large for it. Use the metadata service's own URL, usually on port "
+    "8080, or raise the limit of the proxy in front of it",
     429: "it is limiting the rate of requests. Try again later",
 }
 
@@ -58,6 +69,10 @@ class Write(msgspec.Struct, frozen=True, gc=False):
 
 class Outdated(ToolkitError):
     """A write's precondition failed, so the server refused its whole batch."""
+
+
+class Denied(ToolkitError):
+    """The token is valid, but its user lacks a privilege."""
 
 
 def entity_type(urn: str) -> str:
@@ -104,11 +119,33 @@ class Client:
     def read(self, urns: Iterable[str], aspects: Sequence[str]) -> dict[str, Aspects]:
         """These aspects (all, if none is named) from the primary store, for URNs that have any."""
         wanted: Json = {aspect: {} for aspect in aspects}
-        found: dict[str, Aspects] = {}
+        entities: dict[str, Aspects] = {}
         for batch in progress(batches(dict.fromkeys(urns), READ_BATCH), "Reading DataHub"):
             path = f"{ENTITIES}/{entity_type(batch[0])}/batchGet?systemMetadata=true"
-            found.update(map(_entity, self.request(path, [{"urn": urn} | wanted for urn in batch])))
-        return found
+            for entity in self.request(path, [{"urn": urn} | wanted for urn in batch]):
+                # Asked only for aspects that its release lacks, the server sends all the others.
+                if stored := _aspects(entity, aspects or entity):
+                    entities[entity["urn"]] = stored
+        return entities
+
+    def read_pairs(self, wanted: Iterable[tuple[str, str]]) -> dict[str, Aspects]:
+        """`read`, for pairs of a URN and one of its aspects."""
+        aspects_by_urn: dict[str, set[str]] = defaultdict(set)
+        for urn, aspect in wanted:
+            aspects_by_urn[urn].add(aspect)
+        urns_by_aspects: dict[frozenset[str], list[str]] = defaultdict(list)
+        for urn, aspects in aspects_by_urn.items():
+            urns_by_aspects[frozenset(aspects)].append(urn)
+        entities: dict[str, Aspects] = {}
+        for names, urns in urns_by_aspects.items():
+            entities |= self.read(urns, sorted(names))
+        return entities
+
+    def events(self, urn: str, aspect: str) -> list[Json]:
+        """The latest 10,000 values of a time series, from its index, which can lag."""
+        body = {"urn": urn, "entity": entity_type(urn), "aspect": aspect, "limit": 10_000}
+        values = self.request("/aspects?action=getTimeseriesAspectValues", body)["value"]["values"]
+        return [msgspec.json.decode(each["aspect"]["value"]) for each in values]
 
     def scroll(self, entity_type: str, aspects: Sequence[str]) -> Iterator[tuple[str, Aspects]]:
         """Each entity of a type that is not soft-deleted, from the search index, which can lag."""
@@ -117,8 +154,8 @@ class Client:
         query: Json = {"count": READ_BATCH, "systemMetadata": "true", "skipCache": "true"}
         while True:
             page = self.request(f"{ENTITIES}/scroll", body, **query)
-            for urn, found in map(_entity, page["entities"]):
-                yield urn, {name: found[name] for name in aspects if name in found}
+            for entity in page["entities"]:
+                yield entity["urn"], _aspects(entity, aspects)
             if not page.get("scrollId"):
                 return
             query["scrollId"] = page["scrollId"]
@@ -130,16 +167,44 @@ class Client:
         query = {"urn": escaped, "direction": "INCOMING", "relationshipTypes": relationships}
         earlier: list[str] = []
         while True:
-            found: list[str] = []
-            while page := self.request(_RELATIONSHIPS, start=len(found), **query)["entities"]:
-                found += [entity["urn"] for entity in page]
+            listed: list[str] = []
+            while page := self.request(_RELATIONSHIPS, start=len(listed), **query)["entities"]:
+                listed += [entity["urn"] for entity in page]
             # Edges that leave the index between two pages push others out of sight.
-            if found == earlier or len(found) < _RELATIONSHIPS_PAGE:
-                return set(found)
-            earlier = found
+            if listed == earlier or len(listed) < _RELATIONSHIPS_PAGE:
+                return set(listed)
+            earlier = listed
+
+    def check_may_write(self, entity_types: Iterable[str]) -> None:
+        """Refuse now what would otherwise fail after some of a run's writes had landed."""
+        if os.getenv("TOOLKIT_READ_ONLY") == "1" and not self.is_own_sandbox:
+            raise ToolkitError(
+                "`toolkit run` does not write to a real server. "
+                "Pass --publish, or use `toolkit apply`."
+            )
+        if not (denied := sorted(filter(self._is_denied, entity_types))):
+            return
+        message = (
+            f"Nothing was written to {self.name}: the token's user lacks the Edit Entity "
+            f"privilege on {' and '.join(denied)} entities. {_PRIVILEGES}."
+        )
+        if set(denied) <= _BEYOND_EDITORS.keys():
+            left_out = " and ".join(_BEYOND_EDITORS[each] for each in denied)
+            message += f" The Editor role is enough if you leave out the {left_out}."
+        raise Denied(message)
+
+    def _is_denied(self, entity_type: str) -> bool:
+        """The server checks the privilege before it looks at a batch, so an empty one asks."""
+        # Any other complaint is about the empty batch, or the real writes will meet it too.
+        with suppress(ToolkitError):
+            try:
+                self.request(f"{ENTITIES}/{entity_type}", [])
+            except Denied:
+                return True
+        return False
 
     def write(self, batch: Sequence[Write]) -> None:
-        """Commit writes to one type of entity, all or none, before returning."""
+        """Commit writes to one type of entity, in one request unless they are too large for one."""
         body = [
             {
                 "urn": write.urn,
@@ -151,7 +216,14 @@ class Client:
             }
             for write in batch
         ]
-        self.request(f"{ENTITIES}/{entity_type(batch[0].urn)}?async=false", body)
+        content = msgspec.json.encode(body)
+        if len(content) > MAX_WRITE_BYTES and len(batch) > 1:
+            half = len(batch) // 2
+            self.write(batch[:half])
+            self.write(batch[half:])
+        else:
+            path = f"{ENTITIES}/{entity_type(batch[0].urn)}?async=false"
+            self.request(path, msgspec.Raw(content))
 
     def delete_entity(self, urn: str) -> None:
         self.request("/entities?action=delete", {"urn": urn})
@@ -195,6 +267,11 @@ class Client:
         # A gateway's error page can repeat the request's headers.
         secret = str(reply.request.headers.get("Authorization", "")).rpartition(" ")[2]
         said = " ".join((reply.text.replace(secret, "***") if secret else reply.text).split())
+        if status == 403:
+            return Denied(
+                f"DataHub at {self.url} answered 403: the token is valid, but its user lacks a "
+                f"privilege. It said: {said[:400] or 'nothing'}. {_PRIVILEGES}."
+            )
         remedy = "Try again later" if status >= 500 else "Correct what it names, and plan again"
         advice = _ADVICE.get(status, f"{said[:400]}. {remedy}")
         error = Outdated if status == 412 else ToolkitError
@@ -216,14 +293,15 @@ def client_of(hub: Connected) -> Client:
     return hub.client
 
 
-def _entity(entity: Json) -> tuple[str, Aspects]:
+def _aspects(entity: Json, names: Iterable[str]) -> Aspects:
+    """Those of the named aspects that an entity in a reply has."""
     aspects = {}
-    for name, aspect in entity.items():
-        if isinstance(aspect, dict):
+    for name in names:
+        if isinstance(aspect := entity.get(name), dict):
             system = aspect.get("systemMetadata") or {}
             # Preconditions count a row from before the server kept versions as version 1.
             version = system.get("version") or "1"
             aspects[name] = Stored(
                 aspect["value"], version, system.get("runId"), system.get("lastRunId")
             )
-    return entity["urn"], aspects
+    return aspects

@@ -7,9 +7,10 @@ from typing import Self
 import polars as pl
 
 from toolkit.datahub.client import Client
-from toolkit.datahub.planning.domains import live_domains
-from toolkit.datahub.publishing.plan import Plan, make_plan
+from toolkit.datahub.planning import live_domains
+from toolkit.datahub.publishing import PastRuns, Plan, list_receipts, make_plan
 from toolkit.errors import ToolkitError
+from toolkit.files import StrPath
 
 
 class Hub:
@@ -52,8 +53,33 @@ class Hub:
             raise ToolkitError(f"overwrite is {overwrite!r}. Pass True or False.")
         return make_plan(self.client, results, overwrite)
 
+    def receipts(self, folder: StrPath = "receipts") -> PastRuns:
+        """List this server's past runs, from the receipts in a folder.
+
+        Returns:
+            Each run's `time`, `content`, `state` and `path`, newest first. To undo one, call
+            `tk.Receipt.load(path, hub).undo()`.
+
+        Example:
+            >>> project = tk.load_dbt("data/samples/target")
+            >>> with tk.sandbox(project) as hub:
+            ...     receipt = hub.plan(tk.compare_domains(project).choose("fqn")).apply("runs")
+            ...     hub.receipts("runs").frame["state"].to_list()
+            ['in place']
+        """
+        return list_receipts(folder, self)
+
     def domains(self) -> pl.DataFrame:
-        """Each dataset's domain: `urn`, `label`, `parent_label`, `domain_urn` and `ours`."""
+        """Read each dataset's domain from the server.
+
+        Returns:
+            `urn`, `label`, `parent_label`, `domain_urn`, and `ours` where the toolkit set it.
+
+        Example:
+            >>> with tk.sandbox() as hub:
+            ...     hub.domains().columns
+            ['urn', 'label', 'parent_label', 'domain_urn', 'ours']
+        """
         return live_domains(self.client)
 
     def close(self) -> None:
@@ -81,6 +107,14 @@ def connect(
             Neither is sent if the URL set beside it is another server's.
         timeout: Seconds to wait for each reply.
         retries: How often to resend after a lost connection, a time-out, a 429 or a 5xx.
+
+    Returns:
+        A hub, whose `plan` compares results with the server. Close it, or use it in a `with`.
+
+    Example:
+        >>> with tk.sandbox() as server, tk.connect(server.url, server.token) as hub:
+        ...     hub.domains().height
+        0
     """
     from toolkit.datahub.login import open_client, server_url, token_for
 

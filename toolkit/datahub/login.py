@@ -75,7 +75,7 @@ def handshake(client: Client) -> Json:
     if numbered and not server.supports_feature(ServiceFeature.OPEN_API_SDK):
         raise ToolkitError(
             f"DataHub at {client.url} is version {server.service_version}, too old for the "
-            "conditional writes that keep people's edits safe. Upgrade it to 1.0.1 or later."
+            "conditional writes that keep people's edits safe. Upgrade it to 1.1 or later."
         )
     # /config answers without a token, so it proves nothing about this one.
     probe = {"entities": ["dataset"], "aspects": ["datasetKey"]}
