@@ -29,14 +29,6 @@ def text_digest(text: str) -> str:
     return digest(text.split())
 
 
-def freshness_digest(freshness: object) -> str | None:
-    """The digest of a `freshness` block, the same for the YAML's form and the manifest's."""
-    try:
-        return digest(msgspec.convert(freshness, schema.Freshness))
-    except msgspec.ValidationError:
-        return None
-
-
 def is_unedited_copy(mark: Any, text: str, doc_blocks: Mapping[str, Sequence[str]]) -> bool:
     """Whether a description in the manifest is still the one that its mark was made for.
 
@@ -54,10 +46,18 @@ def is_unedited_copy(mark: Any, text: str, doc_blocks: Mapping[str, Sequence[str
     return mark.get("digest") == text_digest(text)
 
 
+def freshness_mark(settings: Mapping[str, object]) -> dict[str, str]:
+    """The mark for a "freshness" and perhaps a "loaded_at_field", from the YAML or the manifest."""
+    # The manifest fills in what the YAML leaves out, and the struct does the same for both.
+    freshness = msgspec.convert(settings["freshness"], schema.Freshness)
+    return {key: digest(value) for key, value in {**settings, "freshness": freshness}.items()}
+
+
 def our_freshness_keys(mark: Any, loaded_at_field: object, freshness: object) -> list[str]:
     """Which of "loaded_at_field" and "freshness" we wrote. Neither, if either has been edited."""
-    if not isinstance(mark, dict):
+    try:
+        now = freshness_mark({"loaded_at_field": loaded_at_field, "freshness": freshness})
+    except msgspec.ValidationError:
         return []
-    now = {"loaded_at_field": digest(loaded_at_field), "freshness": freshness_digest(freshness)}
-    is_unedited = all(key in now and now[key] == written for key, written in mark.items())
-    return list(mark) if is_unedited else []
+    is_unedited = isinstance(mark, dict) and all(now.get(key) == mark[key] for key in mark)
+    return [key for key in now if key in mark] if is_unedited else []

@@ -65,6 +65,16 @@ class Project(Result):
     def frame(self) -> pl.DataFrame:
         return self.nodes
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What is missing from the inputs, in sentences."""
+        if all(part.artifacts.catalog for part in self.parts):
+            return ()
+        return (
+            "No catalog was found, so only declared columns are known: "
+            "`dbt docs generate` writes one.",
+        )
+
     def summary(self) -> str:
         kinds = Counter(self.nodes["resource_type"]).most_common()
         platforms = ", ".join(sorted({str(part.options.target_platform) for part in self.parts}))
@@ -75,12 +85,7 @@ class Project(Result):
             f"{count(self.columns.height, 'column')}, "
             f"{share(described, self.columns.height)} of them described.",
         ]
-        if any(part.artifacts.catalog is None for part in self.parts):
-            lines.append(
-                "No catalog was found, so only declared columns are known: "
-                "`dbt docs generate` writes one."
-            )
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.notes])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw tables with and without a description, by resource type, and return the axes.
