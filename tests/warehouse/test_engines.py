@@ -53,7 +53,6 @@ def test_every_encoding_gives_the_answer_of_the_plain_column(source, column):
     is_date = NEWEST[column].hour == 0
     assert (found.status, found.newest) == ("fresh", NEWEST[column])
     assert found.rhythm == ("business days" if is_date else "office hours")
-    assert found.deadline() == (utc(2026, 3, 12, 1) if is_date else utc(2026, 3, 10, 13, 30, 7))
     assert set(found.frame["column"]) == set(NEWEST)
 
 

@@ -1,6 +1,5 @@
 """Which columns count as datetime-like, and how much is read."""
 
-from dataclasses import replace
 from datetime import datetime
 
 import polars as pl
@@ -12,7 +11,7 @@ import toolkit as tk
 from tests.freshness.tables import NOW, T, every, noise
 from toolkit.warehouse.clock import Clock
 from toolkit.warehouse.dialects import DIALECTS
-from toolkit.warehouse.encodings import recognise
+from toolkit.warehouse.recognition import recognise
 
 FEED = every("10m", 60)
 
@@ -99,7 +98,7 @@ def test_a_name_that_ends_like_an_id_is_no_epoch(name):
 
 
 @pytest.mark.parametrize(
-    "layout", ["%a, %d %b %Y %H:%M:%S GMT", "%Y%m%d%H%M%S", "%Y%m%dT%H%M%SZ", "%a %b %d %T %Y"]
+    "layout", ["%Y-%m-%d %T IST", "%Y%m%d%H%M%S000", "%Y年%m月%d日", "%d avril %Y", "%Y-Q1"]
 )
 def test_a_spelling_that_is_not_read_is_named(layout):
     with pytest.raises(tk.ToolkitError, match=r"t in frame seems to hold times.*'.*2026.*'"):
@@ -107,7 +106,6 @@ def test_a_spelling_that_is_not_read_is_named(layout):
 
 
 def test_times_that_only_the_sample_can_read_are_an_error(monkeypatch):
-    blind = replace(DIALECTS["duckdb"], iso="NULL::TIMESTAMP")
-    monkeypatch.setitem(DIALECTS, "duckdb", blind)
+    monkeypatch.setattr(DIALECTS["duckdb"], "iso", "NULL::TIMESTAMP")
     with pytest.raises(tk.ToolkitError, match="database cannot read t in frame"):
         tk.detect_freshness(FEED.cast(pl.String), now=NOW)

@@ -1,16 +1,17 @@
 """Connections, SQL dialects and the ways in which columns hold times."""
 
-from toolkit.warehouse.aggregates import Hours, Newest, read_hours, read_newest, utc_sql
+from toolkit.warehouse.aggregates import Hours, read_hours
 from toolkit.warehouse.clock import DAY, EPOCH, HOUR, MONTH, WEEK, YEAR, Clock, Moment
 from toolkit.warehouse.column_names import is_temporal, words_of
-from toolkit.warehouse.databases import Database, explaining
-from toolkit.warehouse.dialects import DIALECTS, Dialect
-from toolkit.warehouse.encodings import Encoding
+from toolkit.warehouse.database import Database, explaining
+from toolkit.warehouse.dialects import DIALECTS, Dialect, QueryStopped, Storage
+from toolkit.warehouse.encodings import Encoding, utc_sql
+from toolkit.warehouse.names import Name, NoSuchTable, find_table, name_table, tables_in
 from toolkit.warehouse.options import QueryOptions
 from toolkit.warehouse.pool import run_on_tables
 from toolkit.warehouse.sampling import TimeSample, read_first_rows, read_sample
 from toolkit.warehouse.sources import open_source
-from toolkit.warehouse.table import Name, Table, find_table, list_tables, name_table, tables_in
+from toolkit.warehouse.table import Table
 
 __all__ = [
     "DAY",
@@ -27,19 +28,19 @@ __all__ = [
     "Hours",
     "Moment",
     "Name",
-    "Newest",
+    "NoSuchTable",
     "QueryOptions",
+    "QueryStopped",
+    "Storage",
     "Table",
     "TimeSample",
     "explaining",
     "find_table",
     "is_temporal",
-    "list_tables",
     "name_table",
     "open_source",
     "read_first_rows",
     "read_hours",
-    "read_newest",
     "read_sample",
     "run_on_tables",
     "tables_in",

@@ -2,18 +2,20 @@
 
 from itertools import islice
 from pathlib import Path
-
-import duckdb
+from typing import TYPE_CHECKING
 
 from toolkit.csv_layout import find_layout
 from toolkit.files import decode
+
+if TYPE_CHECKING:
+    import duckdb
 
 _HEAD_BYTES = 65_536
 
 
 def read_csv(
-    connection: duckdb.DuckDBPyConnection, path: Path, copy: Path
-) -> duckdb.DuckDBPyRelation:
+    connection: "duckdb.DuckDBPyConnection", path: Path, copy: Path
+) -> "duckdb.DuckDBPyRelation":
     """Every column as text, since DuckDB's own typing would guess the order of day and month.
 
     DuckDB reads only UTF-8 and would take a title for the header, so it gets a `copy` of the rows.

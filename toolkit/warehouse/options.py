@@ -6,8 +6,7 @@ import msgspec
 
 from toolkit.warehouse.clock import DAY
 
-# At BigQuery's list price, about 60 cents for one query.
-DEFAULT_MAX_BYTES = 100 * 10**9
+MAX_WORKERS = 64
 
 
 class QueryOptions(msgspec.Struct, frozen=True):
@@ -21,5 +20,5 @@ class QueryOptions(msgspec.Struct, frozen=True):
     where: str | None = None
     timeout: Annotated[float, msgspec.Meta(gt=0, le=DAY)] = 300
     on_query: Any = None
-    workers: Annotated[int, msgspec.Meta(ge=1, le=64)] = 8
+    workers: Annotated[int, msgspec.Meta(ge=1, le=MAX_WORKERS)] = 8
     max_bytes: Annotated[int, msgspec.Meta(ge=1)] | None = None

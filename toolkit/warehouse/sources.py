@@ -5,34 +5,31 @@ import os
 import re
 import sqlite3
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-
-import duckdb
+from urllib.parse import unquote
 
 from toolkit.errors import ToolkitError, missing_extra
 from toolkit.files import open_binary
 from toolkit.frames import as_polars
+from toolkit.masking import secrets_in_url
 from toolkit.warehouse.csv_file import read_csv
-from toolkit.warehouse.databases import Database, DuckDB, Spark, SQLAlchemy, explaining
-from toolkit.warehouse.dialects import DIALECTS
+from toolkit.warehouse.database import Database, PooledDatabase, engine_name, explaining
+from toolkit.warehouse.dialects import DIALECTS, own_sqlite_connection
+from toolkit.warehouse.options import MAX_WORKERS
 
-_DRIVERS = {
-    "postgres": "postgresql+psycopg",
-    "postgresql": "postgresql+psycopg",
-    "mysql": "mysql+pymysql",
-    "mariadb": "mariadb+pymysql",
-}
-_EXTRAS = {"postgresql": "postgres", "mariadb": "mysql", "awsathena": "athena"}
 # A URL, or a mistyped one: an error about a missing file would quote its password.
 _LOGIN = re.compile(r"://|:.*@|(pass\w*|pwd|token|secret) *=", re.IGNORECASE)
 
 
 @contextmanager
 def open_source(source: Any) -> Iterator[Database]:
-    """The database behind a path, URL, connection or frame. Only what we open is closed."""
+    """The database behind a path, URL, dbt profile, connection or frame.
+
+    Only what is opened here is closed again.
+    """
     with ExitStack() as stack:
         with explaining("open the source", "Check that it is whole, and open to reading."):
             database = _open(source, stack)
@@ -40,34 +37,32 @@ def open_source(source: Any) -> Iterator[Database]:
 
 
 def _open(source: Any, stack: ExitStack) -> Database:
+    # Sources are told apart by name, so that no driver is imported before it is needed.
     library, kind = type(source).__module__.partition(".")[0], type(source).__name__
     is_login = isinstance(source, str) and _LOGIN.search(source) and not os.path.lexists(source)
     if is_login or (library, kind) == ("sqlalchemy", "URL"):
         return _open_url(source, stack)
     if isinstance(source, str | os.PathLike):
         return _open_file(Path(source).expanduser(), stack)
-    if isinstance(source, duckdb.DuckDBPyConnection):
-        return DuckDB(source)
-    if kind == "SparkSession":
-        return Spark(source)
-    if library == "sqlalchemy" and kind in ("Engine", "Connection"):
-        _check_supported(source.dialect.name)
-        return _connect(source, stack) if kind == "Engine" else SQLAlchemy(source)
+    if library == "sqlalchemy" and kind in ("Engine", "OptionEngine"):
+        return _open_engine(source, stack)
+    if (library, kind) == ("sqlalchemy", "Connection"):
+        return _borrow(source, stack)
     if isinstance(source, sqlite3.Connection):
-        return _wrap("sqlite://", source, source.in_transaction, stack)
+        return _open_sqlite(source, stack)
     if (library, kind) == ("psycopg", "Connection"):
-        url = f"postgresql+psycopg:///{source.info.dbname}"
-        return _wrap(url, source, source.info.transaction_status != 0, stack)
-    if library in ("polars", "pandas", "pyarrow") or isinstance(source, duckdb.DuckDBPyRelation):
-        connection = _duckdb(stack)
-        if library == "pandas" and kind == "DataFrame":
-            connection.register("frame", _plain_pandas(source))
-        else:
-            connection.register("frame", as_polars(source, "the source"))
-        return DuckDB(connection)
+        return Database("postgresql", source)
+    if kind == "DuckDBPyConnection":
+        return Database("duckdb", source)
+    if kind == "SparkSession":
+        return Database("spark", source, at_once=MAX_WORKERS)
+    if library in ("polars", "pandas", "pyarrow") or kind == "DuckDBPyRelation":
+        is_pandas = (library, kind) == ("pandas", "DataFrame")
+        frame = _plain_pandas(source) if is_pandas else as_polars(source, "the source")
+        return Database("duckdb", _duckdb(stack).register("frame", frame))
     raise ToolkitError(
         f"Cannot read tables from a {library} {kind}. Pass a DuckDB, SQLite, CSV or Parquet path, "
-        "a database URL, a SQLAlchemy engine, a SparkSession, or a polars or pandas frame."
+        "a database URL, a dbt profile, a SQLAlchemy engine, a SparkSession, or a frame."
     )
 
 
@@ -85,7 +80,9 @@ def _plain_pandas(frame: Any) -> Any:
     return frame.astype(as_text) if as_text else frame
 
 
-def _duckdb(stack: ExitStack, path: Path | None = None) -> duckdb.DuckDBPyConnection:
+def _duckdb(stack: ExitStack, path: Path | None = None) -> Any:
+    import duckdb
+
     config: dict[str, Any] = {"autoinstall_known_extensions": False}
     try:
         connection = duckdb.connect(path or ":memory:", read_only=bool(path), config=config)
@@ -97,6 +94,10 @@ def _duckdb(stack: ExitStack, path: Path | None = None) -> duckdb.DuckDBPyConnec
     return connection
 
 
+def _open_sqlite(source: Path | sqlite3.Connection, stack: ExitStack) -> Database:
+    return Database("sqlite", stack.enter_context(closing(own_sqlite_connection(source))))
+
+
 def _open_file(path: Path, stack: ExitStack) -> Database:
     if path.is_dir():
         raise ToolkitError(f"{path} is a folder. Pass a DuckDB, SQLite, CSV or Parquet file.")
@@ -106,10 +107,9 @@ def _open_file(path: Path, stack: ExitStack) -> Database:
         raise ToolkitError(f"The source {path} is empty. Restore it or write it again.")
     with explaining(f"read {path}", "Pass a whole DuckDB, SQLite, CSV or Parquet file."):
         if head[8:12] == b"DUCK":
-            return DuckDB(_duckdb(stack, path))
+            return Database("duckdb", _duckdb(stack, path))
         if head.startswith(b"SQLite format 3"):
-            file = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
-            return _wrap("sqlite://", stack.enter_context(closing(file)), False, stack)
+            return _open_sqlite(path, stack)
         connection = _duckdb(stack)
         if head.startswith(b"PAR1"):
             # DuckDB reads a path as a glob.
@@ -120,58 +120,83 @@ def _open_file(path: Path, stack: ExitStack) -> Database:
         else:
             raise ValueError("it is none of the kinds of file that hold tables here")
         rows.create_view(path.stem)
-        return DuckDB(connection)
+        return Database("duckdb", connection)
 
 
 def _open_url(address: Any, stack: ExitStack) -> Database:
     import sqlalchemy
 
-    try:
-        url = sqlalchemy.make_url(address)
-        # An unescaped @ puts the rest of the password in the host, which errors then quote.
-        if "@" in (url.host or ""):
-            raise ValueError
-    except (sqlalchemy.exc.ArgumentError, ValueError):
-        raise ToolkitError(
-            "Cannot read the database URL. Write it as postgresql://user:password@host:5432/name, "
-            "with any @ in the password as %40."
-        ) from None
-    url = url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
+    url = _parse_url(address)
     backend = url.get_backend_name()
     if backend in ("duckdb", "sqlite"):
         return _open_file(Path(url.database or ":memory:"), stack)
     _check_supported(backend)
-    waits = {"connect_timeout": "10"} if backend in _DRIVERS else {}
-    try:
-        engine = sqlalchemy.create_engine(url.set(query=waits | dict(url.query)))
-    except (ImportError, sqlalchemy.exc.NoSuchModuleError):
-        raise missing_extra(_EXTRAS.get(backend, backend), f"Reading from {backend}") from None
+    dialect = DIALECTS[backend]
+    if url.drivername == backend and dialect.driver:
+        url = url.set(drivername=f"{backend}+{dialect.driver}")
+    if dialect.connect_timeout:
+        url = url.set(query={"connect_timeout": str(dialect.connect_timeout), **url.query})
+    options = {"isolation_level": "AUTOCOMMIT"} if dialect.autocommit else {}
+    with explaining(f"connect to {backend}", "Check the URL and the login.", _secrets_in(url)):
+        try:
+            engine = sqlalchemy.create_engine(url, pool_size=MAX_WORKERS, **options)
+        except (ImportError, sqlalchemy.exc.NoSuchModuleError):
+            raise missing_extra(dialect.extra, f"Reading from {backend}") from None
     stack.callback(engine.dispose)
-    return _connect(engine, stack)
+    return _open_engine(engine, stack)
 
 
-def _connect(engine: Any, stack: ExitStack) -> Database:
-    url = engine.url
-    remedy = "Check the address and the login, and that the server is running."
-    with explaining(f"connect to {url.get_backend_name()} at {url.host}", remedy, url.password):
-        return SQLAlchemy(stack.enter_context(engine.connect()))
-
-
-def _wrap(url: str, connection: Any, in_transaction: bool, stack: ExitStack) -> Database:
-    """SQLAlchemy around a driver's own connection. It rolls back, so none may be under way."""
+def _parse_url(address: Any) -> Any:
     import sqlalchemy
 
-    if in_transaction:
-        raise ToolkitError("The connection is inside a transaction. Commit or roll it back first.")
-    pool = sqlalchemy.StaticPool
-    return _connect(
-        sqlalchemy.create_engine(url, creator=lambda: connection, poolclass=pool), stack
+    with suppress(sqlalchemy.exc.ArgumentError, ValueError):
+        url = sqlalchemy.make_url(address)
+        # An unescaped @ puts the rest of the password in the host, which errors then quote.
+        if "@" not in (url.host or ""):
+            return url.set(drivername=re.sub(r"^postgres\b", "postgresql", url.drivername))
+    raise ToolkitError(
+        "Cannot read the database URL. Write it as postgresql://user:password@host:5432/name, "
+        "with any @ in the password as %40."
     )
+
+
+def _open_engine(engine: Any, stack: ExitStack, secrets: Sequence[str] = ()) -> Database:
+    _check_supported(engine.dialect.name)
+    secrets = [*secrets, *_secrets_in(engine.url)]
+    task = f"connect to {engine.dialect.name} at {engine.url.host}"
+    remedy = "Check the address and the login, and that the server is running."
+    with explaining(task, remedy, secrets):
+        if engine.dialect.name == "sqlite":
+            with engine.connect() as connection:
+                return _borrow(connection, stack)
+        return stack.enter_context(closing(PooledDatabase(engine, secrets)))
+
+
+def _borrow(connection: Any, stack: ExitStack) -> Database:
+    """The caller's SQLAlchemy connection, with its session and any transaction."""
+    _check_supported(connection.dialect.name)
+    driver, engine = connection.connection.dbapi_connection, connection.engine
+    if isinstance(driver, sqlite3.Connection):
+        return _open_sqlite(driver, stack)
+    return Database(
+        engine_name(engine),
+        driver,
+        sqlalchemy_engine=engine,
+        in_transaction=connection.in_transaction(),
+        secrets=_secrets_in(engine.url),
+    )
+
+
+def _secrets_in(url: Any) -> list[str]:
+    """Each as the URL spells it, and as the driver gets it."""
+    spelled = [match["secret"] for _, match in secrets_in_url(url.render_as_string(False))]
+    return [*spelled, *map(unquote, spelled)]
 
 
 def _check_supported(backend: str) -> None:
     if backend not in DIALECTS.keys() - {"duckdb", "spark"}:
         raise ToolkitError(
             f"Cannot read {backend!r} through SQLAlchemy. Use SQLite, PostgreSQL, MySQL, MariaDB, "
-            "Trino, Athena, Snowflake or BigQuery, or pass a local file or a SparkSession."
+            "Trino, Athena, Snowflake, BigQuery, Databricks or Redshift, or pass a local file or "
+            "a SparkSession."
         )
