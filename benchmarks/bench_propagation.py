@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import toolkit as tk
-from benchmarks.harness import case, corpus
+from benchmarks.harness import case
 from benchmarks.inputs import SAMPLES
 from toolkit.datahub.client import Write
 
@@ -141,13 +141,17 @@ def sweep_plots(size):
     yield lambda: drawn(grid.plot(), grid.plot_heatmap())
 
 
-@case("propagation explorer on Synthetix, at depth 20", (1,), "redraw")
-def explorer(_size):
-    graph = tk.column_lineage(tk.load_dbt(corpus() / "dbt" / "synthetix"))
-    explorer = tk.propagate(graph).explore()
-    explorer.render()
-    explorer.controls["max_propagation_depth"].value = 20
-    yield explorer.render
+@case("reach.with_changes, with its tables and review", (32_000, 320_000), "columns")
+def with_changes(size):
+    """32,000 columns are 800 tables, as twins. The target there is 0.1 s for each change."""
+
+    def changed(reach, **options):
+        reach = reach.with_changes(**options)
+        return reach.tables, reach.review
+
+    reach = tk.propagate(warmed(size))
+    name = changed(reach)[1]["name"][0]
+    yield lambda: (changed(reach, max_propagation_depth=3), changed(reach, accept=name))
 
 
 @case("propagation plug-in, one event", (20, 500, 5_000), "other tables on the server")

@@ -43,7 +43,7 @@ class Stock:
         logging.getLogger(stock.__name__).setLevel(logging.ERROR)
         self.graph = self
         self.up, self.down = defaultdict(list), defaultdict(list)
-        for upstream_dataset, upstream_column, dataset, column, _ in lineage.edges.iter_rows():
+        for upstream_dataset, upstream_column, dataset, column, *_ in lineage.edges.iter_rows():
             source = make_schema_field_urn(upstream_dataset, upstream_column)
             target = make_schema_field_urn(dataset, column)
             self.up[target].append(source)

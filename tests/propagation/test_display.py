@@ -1,4 +1,4 @@
-"""Plots, HTML and the explorer."""
+"""Plots and HTML."""
 
 import matplotlib.pyplot as plt
 import pytest
@@ -64,21 +64,3 @@ def test_users_text_stays_text():
     for result in (reach, explanation, reach.what_if("a", "x", "<script>")):
         assert "<script>" not in result._repr_html_()
     assert_legible(explanation.plot())
-
-
-def test_the_explorer_shows_code_that_reproduces_its_picture():
-    lineage = graph("a b c d", {"a": "A"})
-    explorer = tk.propagate(lineage, trust_unknown=True).explore()
-    assert explorer.render()[0] == "tk.propagate(lineage, trust_unknown=True).plot()"
-    for control, value in {
-        "max_propagation_depth": 1,
-        "sibling": False,
-        "column": "db.c.x",
-    }.items():
-        explorer.controls[control].value = value
-    code, picture = explorer.render()
-    assert picture.startswith(b"\x89PNG")
-    assert "depth limit" in eval(code, {"tk": tk, "lineage": lineage}).get_title()
-    explorer.controls["column"].value = "db.cc.x"
-    with pytest.raises(tk.ToolkitError, match=r"Did you mean 'db\.c\.x'"):
-        explorer.render()

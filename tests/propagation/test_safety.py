@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 
 import toolkit as tk
-from tests.propagation.graphs import by_name, column, graph, limits, lineages, name, urn
-from toolkit.propagation.retraction import outdated
+from tests.propagation.graphs import EDGE, by_name, column, graph, limits, lineages, name, urn
+from toolkit.propagation import judge_copies
 
 
 def published(lineage, **options):
@@ -167,8 +167,8 @@ def test_an_old_copy_is_retracted_only_on_knowledge(lineage, options, retracted)
     names = ["dataset", "column", "origin_dataset", "origin_column", "description", "extra"]
     copies = pl.DataFrame([(*column("c"), *column("a"), "A", 1)], names, orient="row")
     copies = copies.with_columns(came_down=True, typed=False)
-    found = outdated(tk.propagate(lineage, **options), copies)
-    assert found.drop("reason").equals(copies.head(int(retracted)))
+    found = judge_copies(tk.propagate(lineage, **options), copies).filter("outdated")
+    assert found.select(copies.columns).equals(copies.head(int(retracted)))
 
 
 @given(lineages(texts=["One", "Two", "Three"]), limits)
@@ -177,7 +177,7 @@ def test_every_published_text_can_be_traced_over_kept_values(lineage, options):
     texts = by_name(lineage.columns, "description")
     resolved = by_name(lineage.columns, "resolved")
     parents = {}
-    for *source, dataset, field, kind in lineage.edges.iter_rows():
+    for *source, dataset, field, kind in lineage.edges.select(EDGE).iter_rows():
         parents.setdefault(name(dataset, field), []).append((name(*source), kind))
     siblings = {(name(a, "x"), name(b, "x")) for a, b in lineage.siblings.iter_rows()}
 

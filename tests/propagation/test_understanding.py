@@ -161,7 +161,7 @@ def test_a_hub_costs_only_the_hops_that_can_be_written(monkeypatch):
     lineage = graph(edges, {child: child for child in children}, siblings=[("hub", "wh:hub")])
     reach = tk.propagate(lineage, max_propagation_fanout=2)
     assert reach.frame.height == 100 * 4
-    assert reach.columns.filter(reason="fan-out limit").height == 98
+    assert reach.columns.filter(status="unreached").height == 98
     with pytest.raises(tk.ToolkitError, match="Lower max_propagation_fanout"):
         tk.propagate(lineage)
 

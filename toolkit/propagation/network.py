@@ -1,55 +1,62 @@
-"""Lineage as arrays of integers: the columns, and the hops that the action can make."""
+"""A lineage with its columns numbered, and the hops that DataHub's action can make over it.
+
+A *node* is one column of one dataset, or a dataset itself, which has a description too. A column
+that exists on both of a table's twins has two nodes. One of them is its *home*, and stands for both
+wherever columns are counted or written to.
+"""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from toolkit.errors import ToolkitError, suggest
-from toolkit.lineage import SAFE_KINDS, Lineage
-from toolkit.lineage.graph import COLUMN, UPSTREAM
-from toolkit.urns import name_of, short_name
+from toolkit import descriptions
+from toolkit.errors import ToolkitError
+from toolkit.graphs import reachable
+from toolkit.lineage import COLUMN, FACTS, KINDS, SAFE_KINDS, UPSTREAM, Lineage
+from toolkit.propagation.names import Names
 
 Array: TypeAlias = NDArray[Any]
+# In an array of nodes, edges or texts: there is none.
+NONE = -1
+_ESCAPED_IN_URNS = "[(),\u241f]"
 
-DOWN, UP, SIBLING = range(3)
-NO_TEXT = -1
-_EDGE = pl.Schema({"source": pl.Int32, "target": pl.Int32, "flags": pl.Int8})
+
+class Move(IntEnum):
+    """The kinds of hop, in the order in which the action tries them."""
+
+    DOWN = 0
+    UP = 1
+    SIBLING = 2
 
 
-class Flag:
-    """Bits that a text picks up on its way. Plain integers, which numpy keeps in a byte."""
+class Hops(NamedTuple):
+    """Every hop, sorted by the node that it leaves, then by move, then by target."""
 
-    # From the edges that it crosses.
-    TRANSFORMED, PARTIAL, UNKNOWN = 1, 2, 4
-    # It has gone upstream; has gone down after that; has left a column that says otherwise.
-    CLIMBED, SIDEWAYS, OVERTAKEN = 8, 16, 32
+    target: Array
+    move: Array
+    # The row of `Network.edges` that the hop crosses; NONE for a hop to a sibling.
+    edge: Array
+    # By node and move: the position of its first hop, and how many it has.
+    first: Array
+    number: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """A node is a row of `nodes`: a column, or with a null column, a dataset itself.
-
-    Nodes are in name order, so that no result depends on the order of the user's rows.
-    """
+    """Nodes are numbered in name order, so no result depends on the order of the user's rows."""
 
     lineage: Lineage
+    # A row for each node. To the lineage's columns it adds the numbers of the node's `home`, its
+    # dataset (`dataset_id`), its pair of twins (`table_id`) and its lower-case name (`name_id`).
     nodes: pl.DataFrame
-    # The node that stands for a column and its twin: the one that DataHub's UI lists.
-    home: Array
-    # Equal for descriptions that say the same; NO_TEXT where there is none.
-    text: Array
-    # The text that a reader sees, which may be the twin's.
-    shown: Array
-    # Every edge, as `source`, `target`, `flags`.
+    # The nodes `source` and `target`, with the lineage's kind and facts.
     edges: pl.DataFrame
-    # The hops out of node n by move m start at first_hop[3 * n + m], in the action's order.
-    first_hop: Array
-    hop_target: Array
-    hop_move: Array
-    hop_flags: Array
+    hops: Hops
 
     @classmethod
     def of(cls, lineage: Lineage) -> Self:
@@ -58,168 +65,249 @@ class Network:
                 f"Propagation needs a Lineage, not a {type(lineage).__name__}. "
                 "Make one with tk.column_lineage(project) or tk.Lineage(columns=, edges=)."
             )
-        nodes, home, edges, twins = _numbered(lineage)
-        down = edges.filter(pl.col("target").is_unique())
-        up = down.select(source="target", target="source", flags="flags")
-        moves = {DOWN: down, UP: up, SIBLING: twins}
-        hops = pl.concat(part.with_columns(move=pl.lit(m, pl.Int8)) for m, part in moves.items())
-        source, target, flags, move = (column.to_numpy() for column in hops)
-        exits = source.astype(np.int64) * 3 + move
-        order = np.argsort(exits * nodes.height + target)
-        first_hop = np.r_[0, np.cumsum(np.bincount(exits, minlength=3 * nodes.height))]
-        texts = _texts(nodes["description"], home)
-        by_source = first_hop, target[order], move[order], flags[order]
-        return cls(lineage, nodes, home, *texts, edges, *by_source)
+        numbering = _Numbering(lineage)
+        nodes = _with_homes(numbering.nodes)
+        edges = numbering.edges()
+        edges = pl.concat([edges, _table_copies(nodes, edges)])
+        return cls(lineage, nodes, edges, _hops(nodes.height, edges, numbering.sibling_hops()))
+
+    def __len__(self) -> int:
+        return self.nodes.height
 
     def __getitem__(self, name: str) -> Array:
         return self.nodes[name].to_numpy()
 
-    @property
+    @cached_property
+    def home(self) -> Array:
+        return self["home"]
+
+    @cached_property
     def is_column(self) -> Array:
         return self.nodes["column"].is_not_null().to_numpy()
 
-    @property
+    @cached_property
+    def is_home(self) -> Array:
+        return np.asarray(self.home == np.arange(len(self)))
+
+    @cached_property
     def counted(self) -> Array:
         """True for one node of each column, so that twins count once."""
-        return np.asarray(self.is_column & (self.home == np.arange(len(self.home))))
+        return np.asarray(self.is_column & self.is_home)
 
-    def names(self, nodes: Array, prefix: str = "") -> pl.DataFrame:
-        """The dataset and column of some nodes; nulls for a node of -1."""
-        rows = pl.Series(nodes).replace(-1, None)
-        return self.nodes.select(pl.col("dataset", "column").gather(rows).name.prefix(prefix))
+    @cached_property
+    def text(self) -> Array:
+        """For each node, a number for its own description: equal where two say the same."""
+        # "Order ID." and "order id" do not disagree.
+        plain = self.nodes["description"].str.to_lowercase().str.strip_chars(" .\r\n\t")
+        return plain.rank("dense").cast(pl.Int32).fill_null(NONE).to_numpy()
 
-    def label(self, node: int) -> str:
-        dataset, column = (self.nodes[name][int(node)] for name in COLUMN)
-        return short_name(dataset) + (f".{column}" if column else "")
+    @cached_property
+    def shown(self) -> Array:
+        """For each node, the node whose description a reader sees there: itself or its twin."""
+        described = self.nodes.filter(pl.col("description").is_not_null()).select(
+            "home",
+            shown=descriptions.shown_text(
+                pl.col("node"), pl.col("dataset_id") == pl.col("table_id"), pl.col("home")
+            ),
+        )
+        shown = np.full(len(self), NONE, np.int32)
+        shown[described["home"].to_numpy()] = described["shown"].to_numpy()
+        return shown[self.home]
 
-    def upstreams(self, node: int) -> list[int]:
-        """What a column and its twin are made from, once for each pair of twins."""
-        source, target = (self.home[self.edges[end].to_numpy()] for end in ("source", "target"))
-        return sorted(set(source[target == self.home[node]].tolist()) - {self.home[node]})
+    @cached_property
+    def is_described(self) -> Array:
+        return np.asarray(self.shown != NONE)
 
-    def family(self, members: Array) -> Array:
-        """For each node, whether any series of hops joins it to one of `members` or a twin."""
-        senders = np.repeat(self.home, np.diff(self.first_hop[::3]))
-        receivers = self.home[self.hop_target]
-        joined = np.zeros(len(self.home), bool)
-        joined[self.home[members]] = True
-        while (border := joined[senders] != joined[receivers]).any():
-            joined[senders[border]] = joined[receivers[border]] = True
-        return np.asarray(joined[self.home])
+    @cached_property
+    def home_edges(self) -> tuple[Array, Array]:
+        """The homes at the upstream and the downstream end of each edge."""
+        source, target = self.edges["source"].to_numpy(), self.edges["target"].to_numpy()
+        return self.home[source], self.home[target]
+
+    @cached_property
+    def is_crossable(self) -> Array:
+        """For each edge, whether the action or one of our own rules might take a text over it."""
+        crossable = pl.col("target").is_unique() | pl.col("union_branch") | pl.col("harmless")
+        return self.edges.select(crossable).to_series().to_numpy()
+
+    @cached_property
+    def table_edges(self) -> pl.DataFrame:
+        """The `table_id` of each `parent` table, and of a `child` that reads it."""
+        table_id, (parent, child) = self["table_id"], self.home_edges
+        traced = pl.DataFrame({"parent": table_id[parent], "child": table_id[child]})
+        # dbt knows what a model reads even where its SQL could not be traced.
+        tables = self.nodes.filter(~self.is_column).select("dataset", "table_id")
+        declared = (
+            self.lineage.datasets.select(dataset="parents", child=tables["table_id"])
+            .explode("dataset")
+            .join(tables, on="dataset")
+            .select(parent="table_id", child="child")
+        )
+        return pl.concat([traced, declared]).filter(pl.col("parent") != pl.col("child")).unique()
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.lineage.datasets, self.nodes)
+
+    def mask(self, nodes: Array) -> Array:
+        """For each node, whether it or its twin is one of `nodes`."""
+        marked = np.zeros(len(self), bool)
+        marked[self.home[nodes]] = True
+        return marked[self.home]
+
+    def columns_of(self, nodes: Array, prefix: str = "") -> pl.DataFrame:
+        """The `dataset` and `column` of some nodes; nulls for NONE."""
+        rows = pl.Series(nodes).replace(NONE, None)
+        return self.nodes.select(pl.col(COLUMN).gather(rows).name.prefix(prefix))
+
+    def downstream_of(self, marked: Array, over: Array | slice = slice(None)) -> Array:
+        """For each node, whether it is marked or is made from one that is, `over` some edges."""
+        parent, child = self.home_edges
+        marked = self.mask(np.flatnonzero(marked))
+        return np.asarray((marked | reachable(parent[over], child[over], marked))[self.home])
+
+    def family(self, marked: Array) -> Array:
+        """For each node, whether a text could pass between it and a marked one, by any steps."""
+        parent, child = (ends[self.is_crossable] for ends in self.home_edges)
+        marked = self.mask(np.flatnonzero(marked))
+        joined = reachable(np.r_[parent, child], np.r_[child, parent], marked)
+        return np.asarray((marked | joined)[self.home])
 
     def edited(self, node: int, description: str | None) -> Self:
         """The network after someone has replaced or removed what a column shows."""
         texts = self.nodes["description"].clone()
         texts = texts.scatter(np.flatnonzero(self.home == self.home[node]), None)
-        texts = texts.scatter(node, description)
-        text, shown = _texts(texts, self.home)
-        return replace(self, nodes=self.nodes.with_columns(texts), text=text, shown=shown)
-
-    def find(self, dataset: str | None, column: str | None) -> int:
-        """The node of a column. `dataset` is a URN, `platform:table` or the end of a name."""
-        if not isinstance(dataset, str) or not isinstance(column, str | None):
-            raise ToolkitError("Name the dataset and the column as text, such as 'orders', 'id'.")
-        nodes = self.nodes.with_row_index("node").with_columns(home=self.home)
-        tables = nodes.filter(pl.col("column").is_null())
-        found = tables.filter(dataset=dataset)
-        if found.is_empty():
-            dotted = "." + name_of(pl.col("dataset")).str.to_lowercase()
-            short = pl.col("dataset").map_elements(short_name, pl.String)
-            found = tables.filter(dotted.str.ends_with(f".{dataset.lower()}") | (short == dataset))
-        if found.is_empty():
-            known = tables.select(name_of(pl.col("dataset")).str.split(".").list.last()).to_series()
-            raise ToolkitError(f"The lineage has no table {dataset!r}. {suggest(dataset, known)}")
-        if found["home"].n_unique() > 1:
-            urns = ", ".join(found["dataset"].head(6))
-            raise ToolkitError(f"Several tables are named {dataset!r}. Give one's URN: {urns}")
-        own = nodes.join(found, on="dataset", how="semi")
-        exact = own.filter(pl.col("column").eq_missing(column))
-        loose = own.filter(pl.col("column").str.to_lowercase() == str(column).lower())
-        if (matches := exact if exact.height else loose).is_empty():
-            hint = suggest(str(column), own["column"].drop_nulls())
-            raise ToolkitError(f"The table {dataset!r} has no column {column!r}. {hint}")
-        return int(matches.sort(pl.col("node") != pl.col("home"))["node"][0])
+        return replace(self, nodes=self.nodes.with_columns(texts.scatter(node, description)))
 
 
-def _numbered(lineage: Lineage) -> tuple[pl.DataFrame, Array, pl.DataFrame, pl.DataFrame]:
-    """The nodes, their homes, the edges between them, and the hops to siblings."""
-    names = lineage.columns["column"].unique().sort()
-    datasets, columns, width = pl.Enum(lineage.datasets["dataset"]), pl.Enum(names), len(names) + 1
+class _Numbering:
+    """Turns names into numbers, since sorting and joining long URNs would take most of the time."""
 
-    def number(dataset: pl.Series) -> Array:
-        return dataset.cast(datasets).to_physical().to_numpy().astype(np.int64)
+    def __init__(self, lineage: Lineage) -> None:
+        self.lineage = lineage
+        self.column_names = lineage.columns["column"].unique().sort()
+        self._datasets = pl.Enum(lineage.datasets["dataset"])
+        self._columns = pl.Enum(self.column_names)
+        self.nodes = self._nodes()
 
-    def key(dataset: pl.Series, column: pl.Series) -> Array:
-        """Sorts by dataset and column, with a dataset's own node after its columns."""
-        name = column.cast(columns).to_physical().cast(pl.Int64).fill_null(len(names))
-        return np.asarray(number(dataset) * width + name.to_numpy())
+    def dataset_id(self, name: str) -> pl.Expr:
+        return pl.col(name).cast(self._datasets).to_physical().cast(pl.Int32)
 
-    unlisted = lineage.gaps.filter(pl.col("column").fill_null("*") == "*")["dataset"]
-    whole = pl.col("complete") & ~pl.col("dataset").is_in(unlisted.implode())
-    tables = lineage.datasets.select("dataset", "description", resolved=whole, in_schema=True)
-    nodes = pl.concat([lineage.columns, tables], how="diagonal")
-    keys, order = np.unique(key(*nodes[COLUMN]), return_index=True)
-    nodes, (owner, name) = nodes[order], np.divmod(keys, width)
-    resolved, in_schema = nodes["resolved"].to_numpy(), nodes["in_schema"].to_numpy()
+    def column_id(self, name: str) -> pl.Expr:
+        """Null, which stands for the dataset itself, comes after all its columns."""
+        number = pl.col(name).cast(self._columns).to_physical().cast(pl.Int32)
+        return number.fill_null(len(self.column_names))
 
-    source, target = (np.searchsorted(keys, key(*lineage.edges[end])) for end in (UPSTREAM, COLUMN))
-    kind = lineage.edges["kind"]
-    flags = np.where(kind == "unknown", Flag.UNKNOWN, Flag.TRANSFORMED)
-    flags[kind.is_in(SAFE_KINDS).to_numpy()] = 0
-    flags |= Flag.PARTIAL * ~resolved[target]
-    edges = pl.DataFrame([source, target, flags], _EDGE, orient="col")
-
-    # The action looks only in the schema of a dataset's only sibling. It looks for the name as
-    # the URN spells it, so it misses those that URNs escape.
-    pairs = lineage.siblings.filter(pl.col("dataset").is_unique())
-    sibling = np.full(len(tables), -1)
-    sibling[number(pairs["dataset"])] = number(pairs["sibling"])
-    wanted = sibling[owner] * width + name
-    twin = np.searchsorted(keys, wanted)
-    escaped = np.r_[names.str.contains("[(),\u241f]").to_numpy(), False]
-    found = np.flatnonzero((keys[twin] == wanted) & in_schema[twin] & ~escaped[name])
-    twins = pl.DataFrame([found, twin[found], 0 * found], _EDGE, orient="col")
-
-    table = number(lineage.datasets["table"])[owner]
-    folded = np.r_[names.str.to_lowercase().rank("dense").to_numpy(), 0].astype(np.int64)[name]
-    # Twins may differ in case, but `ID` and `id` in one dataset are two columns.
-    loose, within = table * width + folded, np.sort(owner * width + folded)
-    clashes = loose[np.isin(owner * width + folded, within[1:][np.diff(within) == 0])]
-    column = np.where(np.isin(loose, clashes), -1 - (table * width + name), loose)
-    # The twin that has the column comes first, and then the primary one.
-    home = _first_of_each(column, 2 * ~in_schema + (owner != table))
-    return nodes, home, pl.concat([edges, _table_copies(edges, owner, resolved)]), twins
-
-
-def _first_of_each(groups: Array, rank: Array) -> Array:
-    """For each item, the item of its group with the lowest rank."""
-    order = np.argsort(groups * 4 + rank, kind="stable")
-    return order[np.searchsorted(groups[order], groups)].astype(np.int32)
-
-
-def _table_copies(edges: pl.DataFrame, owner: Array, resolved: Array) -> pl.DataFrame:
-    """An edge between two datasets whose columns are copies of one another, one for one."""
-    own_node = (np.cumsum(np.bincount(owner)) - 1).astype(np.int32)[owner]
-    width = (np.bincount(own_node) - 1) * resolved
-    source, target, flags = (column.to_numpy() for column in edges)
-    single = np.bincount(target)[target] == 1
-    return (
-        edges.with_columns(copied="source", source=own_node[source], target=own_node[target])
-        .filter(single & (flags & (Flag.TRANSFORMED | Flag.PARTIAL) == 0))
-        .group_by("source", "target")
-        .agg(pl.col("flags").max(), pl.col("copied").n_unique())
-        .filter(
-            pl.col("copied") == pl.lit(pl.Series(width)).gather(e) for e in ("source", "target")
+    def _nodes(self) -> pl.DataFrame:
+        datasets, gaps = self.lineage.datasets, self.lineage.gaps
+        has_unlisted_columns = gaps.filter(pl.col("column").fill_null("*") == "*")["dataset"]
+        own_nodes = datasets.select(
+            "dataset",
+            "description",
+            resolved=pl.col("complete") & ~pl.col("dataset").is_in(has_unlisted_columns.implode()),
+            in_schema=True,
+            aggregate=False,
         )
-        .drop("copied")
+        table_ids = datasets.select(self.dataset_id("table")).to_series()
+        name_ids = self.column_names.str.to_lowercase().rank("dense").cast(pl.Int32)
+        name_ids = name_ids.append(pl.Series([NONE], dtype=pl.Int32))
+        return (
+            pl.concat([self.lineage.columns, own_nodes], how="diagonal")
+            .with_columns(dataset_id=self.dataset_id("dataset"), column_id=self.column_id("column"))
+            .sort("dataset_id", "column_id")
+            .with_columns(
+                node=pl.int_range(pl.len(), dtype=pl.Int32),
+                table_id=pl.lit(table_ids).gather("dataset_id"),
+                name_id=pl.lit(name_ids).gather("column_id"),
+            )
+        )
+
+    def edges(self) -> pl.DataFrame:
+        edges, key = self.lineage.edges, ["dataset_id", "column_id"]
+        for end, (dataset, column) in {"source": UPSTREAM, "target": COLUMN}.items():
+            edges = edges.with_columns(
+                dataset_id=self.dataset_id(dataset), column_id=self.column_id(column)
+            ).join(self.nodes.select(*key, **{end: "node"}), on=key)
+        kind = pl.col("kind").cast(pl.Enum(KINDS))
+        return edges.select("source", "target", kind, *FACTS).sort("source", "target")
+
+    def sibling_hops(self) -> pl.DataFrame:
+        """The action looks only in the schema of a dataset's only sibling.
+
+        It looks for the name as a URN spells it, so it misses the names that URNs escape.
+        """
+        pairs = self.lineage.siblings.filter(pl.col("dataset").is_unique()).select(
+            dataset_id=self.dataset_id("dataset"), sibling_id=self.dataset_id("sibling")
+        )
+        is_escaped = pl.col("column").str.contains(_ESCAPED_IN_URNS).fill_null(False)
+        findable = self.nodes.filter("in_schema", ~is_escaped)
+        findable = findable.select("column_id", sibling_id="dataset_id", target="node")
+        return (
+            self.nodes.select("dataset_id", "column_id", source="node")
+            .join(pairs, on="dataset_id")
+            .join(findable, on=["sibling_id", "column_id"])
+            .select("source", "target")
+        )
+
+
+def _with_homes(nodes: pl.DataFrame) -> pl.DataFrame:
+    """The home is on the twin whose schema has the column: the primary twin, if both have it."""
+    # Twins may spell a name in different case, but `ID` and `id` in one dataset are two columns.
+    has_namesake = pl.len().over("dataset_id", "name_id") > 1
+    case_matters = pl.col("has_namesake").any().over("table_id", "name_id")
+    is_secondary = pl.col("dataset_id") != pl.col("table_id")
+    homes = (
+        nodes.select("node", "dataset_id", "table_id", "column_id", "name_id", "in_schema")
+        .with_columns(has_namesake=has_namesake)
+        .with_columns(spelling=pl.when(case_matters).then("column_id").otherwise(NONE))
+        .sort(~pl.col("in_schema"), is_secondary, maintain_order=True)
+        .select("node", home=pl.col("node").first().over("table_id", "name_id", "spelling"))
+        .sort("node")
+    )
+    return nodes.with_columns(homes["home"])
+
+
+def _table_copies(nodes: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
+    """An edge between two datasets whose columns are copies of one another, one for one."""
+    # A dataset's own node follows its columns, so the step between two own nodes counts them.
+    datasets = nodes.filter(pl.col("column").is_null()).select(
+        "node", "resolved", columns=pl.col("node") - pl.col("node").shift(fill_value=NONE) - 1
+    )
+    own_node = pl.lit(datasets["node"].gather(nodes["dataset_id"]))
+    whole = datasets.filter("resolved")
+    return (
+        edges.filter(
+            pl.col("target").is_unique(),
+            pl.col("kind").is_in([*SAFE_KINDS, "unknown"]),
+            pl.lit(nodes["resolved"]).gather("target"),
+        )
+        .with_columns(
+            copied="source", source=own_node.gather("source"), target=own_node.gather("target")
+        )
+        .group_by("source", "target")
+        .agg(pl.col("kind").max(), pl.col(FACTS).any(), columns=pl.col("copied").n_unique())
+        .with_columns(pl.col("columns").cast(pl.Int32))
+        .join(whole.select("columns", source="node"), on=["source", "columns"], how="semi")
+        .join(whole.select("columns", target="node"), on=["target", "columns"], how="semi")
+        .drop("columns")
+        .sort("source", "target")
     )
 
 
-def _texts(descriptions: pl.Series, home: Array) -> tuple[Array, Array]:
-    written = np.flatnonzero(descriptions.is_not_null().to_numpy())
-    # "Order ID." and "order id" do not disagree.
-    plain = descriptions.drop_nulls().str.to_lowercase().str.strip_chars(" .\r\n\t")
-    text, twin = np.full((2, len(home)), NO_TEXT, np.int32)
-    text[written] = plain.rank("dense").to_numpy()
-    np.maximum.at(twin, home[written], text[written])
-    return text, np.where(text == NO_TEXT, twin, text)[home]
+def _hops(node_count: int, edges: pl.DataFrame, to_siblings: pl.DataFrame) -> Hops:
+    """The action crosses an edge, up or down, only if its target has no other upstream."""
+    down = edges.select("source", "target", edge=pl.int_range(pl.len(), dtype=pl.Int32))
+    down = down.filter(pl.col("target").is_unique())
+    by_move = {
+        Move.DOWN: down,
+        Move.UP: down.select(source="target", target="source", edge="edge"),
+        Move.SIBLING: to_siblings.with_columns(edge=pl.lit(NONE, pl.Int32)),
+    }
+    hops = pl.concat(
+        part.with_columns(move=pl.lit(move.value, pl.Int8)) for move, part in by_move.items()
+    ).sort("source", "move", "target")
+    source, target, edge, move = (column.to_numpy() for column in hops)
+    number = np.zeros((node_count, len(Move)), np.int64)
+    np.add.at(number, (source, move), 1)
+    first = np.cumsum(number).reshape(number.shape) - number
+    return Hops(target, move, edge, first, number)

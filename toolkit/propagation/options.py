@@ -1,18 +1,33 @@
-"""The stock action's options, and the YAML file that configures an action."""
+"""The options, and the two YAML files that hold them: a saved choice, and an action's file."""
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 
-from toolkit.errors import ToolkitError, check_known, suggest
-from toolkit.files import StrPath, convert, read_yaml, resolve_variables, to_yaml
+from toolkit.errors import ToolkitError, as_list, check_known
+from toolkit.files import (
+    StrPath,
+    convert,
+    read_choice,
+    read_yaml,
+    resolve_variables,
+    save_choice,
+    to_yaml,
+)
 
 # In the order in which the action tries them.
 RELATIONSHIPS = ("downstream", "upstream", "sibling")
 LIMITS = ("max_propagation_depth", "max_propagation_fanout", "max_propagation_time_millis")
+NO_LIMIT = 2**62
+# A person's decisions on single columns. Each is a list of names and wildcards.
+DECISIONS = ("accept", "reject")
+CHOICE_VERSION = 2
+# In the plug-in's config, these say where its inputs are and what it may remove.
+_PLUGIN_SETTINGS = ("dbt", "recipe", "choice", "allow_removals")
 STOCK_ACTION, OUR_ACTION = "doc_propagation", "toolkit_doc_propagation"
 
 Limit = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
@@ -21,7 +36,7 @@ Relationships = tuple[Literal["downstream", "upstream", "sibling"], ...]
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The options of DataHub's action with its defaults, then our three. See `propagate`."""
+    """The options of DataHub's action with its defaults, then ours. See `propagate`."""
 
     enabled: bool = True
     columns_enabled: bool = True
@@ -35,6 +50,13 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     hop_millis: Cost = 100
     write_millis: Cost = 10
     trust_unknown: bool = False
+    accept: tuple[str, ...] = ()
+    reject: tuple[str, ...] = ()
+
+    @property
+    def depth_limit(self) -> int:
+        """The action checks its limits when it hears of its own write, so the first hop is free."""
+        return max(self.max_propagation_depth, 1)
 
     def changed(self) -> dict[str, Any]:
         """The options that differ from the defaults."""
@@ -43,7 +65,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     def beyond_stock(self) -> list[str]:
         """The options in use that the stock action cannot load, or loads and ignores."""
-        ours = ("column_propagation_relationships", "datasets_enabled")
+        ours = ("column_propagation_relationships", "datasets_enabled", *DECISIONS)
         return [name for name in ours if name in self.changed()]
 
 
@@ -57,18 +79,32 @@ def read_options(config: StrPath | None, given: Mapping[str, Any]) -> Options:
     return _checked(from_file.changed() | dict(given), "An option")
 
 
+def saved_options(path: StrPath) -> Options:
+    """The options in a file that `Reach.save` wrote."""
+    content = read_choice(path, "propagation", dict.fromkeys([1, CHOICE_VERSION], dict))
+    content.pop("projects", None)
+    return _checked(content, f"An option in the propagation choice {path}")
+
+
+def save_options(path: StrPath, options: Options, projects: list[str]) -> Path:
+    """Write the options that were set, and always those that a reader looks for first."""
+    always = {name: getattr(options, name) for name in (*LIMITS[:2], *DECISIONS)}
+    content = {"projects": projects} | always | options.changed()
+    return save_choice(path, "propagation", CHOICE_VERSION, content)
+
+
 def _checked(given: Mapping[str, Any], source: str) -> Options:
     check_known(given, Options.__struct_fields__, f"{source} is unknown:")
     plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
+    for name in DECISIONS:
+        entries = convert({name: as_list(plain.get(name))}, Options, source).changed().get(name, ())
+        plain[name] = sorted({entry.strip() for entry in entries} - {""})
     named = plain.get("column_propagation_relationships", RELATIONSHIPS)
     named = named.split(",") if isinstance(named, str) else named
     if isinstance(named, list | tuple | set | frozenset):
         # The action's own enum members are welcome too.
         chosen = {str(getattr(name, "value", name)).strip().lower() for name in named}
-        for name in sorted(chosen.difference(RELATIONSHIPS)):
-            raise ToolkitError(
-                f"{source} names the relationship {name!r}. {suggest(name, RELATIONSHIPS)}"
-            )
+        check_known(sorted(chosen), RELATIONSHIPS, f"{source} names the relationship")
         plain["column_propagation_relationships"] = sorted(chosen, key=RELATIONSHIPS.index)
     return convert(plain, Options, source)
 
@@ -79,7 +115,7 @@ def _action_config(path: StrPath) -> dict[str, Any]:
         case {"action": {"type": str(kind)} as action} if isinstance(
             config := action.get("config") or {}, dict
         ) and (kind in (STOCK_ACTION, OUR_ACTION) or kind.endswith("DocPropagationAction")):
-            settings = {k: v for k, v in config.items() if k not in ("dbt", "recipe")}
+            settings = {k: v for k, v in config.items() if k not in _PLUGIN_SETTINGS}
         case _:
             raise ToolkitError(
                 f"{path} does not configure documentation propagation: it needs an `action` of "

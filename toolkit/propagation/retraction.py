@@ -1,65 +1,264 @@
-"""Which of our earlier copies a result shows should go. Not knowing is no reason."""
+"""Which of our earlier copies should go. It takes positive evidence: not knowing is no reason."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from toolkit.lineage.graph import COLUMN
-from toolkit.propagation import engine, safety
-from toolkit.propagation.network import NO_TEXT, Array, Flag
-from toolkit.propagation.outcomes import FANOUT, REASONS, TIME
+from toolkit.lineage import COLUMN
+from toolkit.propagation.network import NONE, Array
 from toolkit.propagation.reach import Reach
+from toolkit.propagation.safety import REASONS, Reason, classify
+from toolkit.propagation.simulation import Simulation
+from toolkit.urns import short_name
 
 _ORIGIN = ["origin_dataset", "origin_column"]
+_OPTIONAL = ("came_down", "typed", "ingested", "origin_deleted")
+# These depend on the order in which names sort, and say nothing against the text.
+_BY_CHANCE = (Reason.FANOUT, Reason.TIME)
 
 
-def outdated(reach: Reach, copies: pl.DataFrame) -> pl.DataFrame:
-    """Those of `copies` to retract, each with the `reason` that its column is not filled now.
-
-    A copy stays while its origin is in a table that the lineage does not cover, or still has
-    that text and may yet be connected to it; but not on a column that is now computed.
+def judge_copies(reach: Reach, copies: pl.DataFrame) -> pl.DataFrame:
+    """Decide, for each description that we copied earlier, whether the latest result outdates it.
 
     Args:
         reach: The latest result.
-        copies: `dataset`, `column`, `origin_dataset`, `origin_column`, `description`, whether it
-            `came_down` from a parent, and whether it is `typed` into DataHub at its origin.
+        copies: `dataset`, `column`, `origin_dataset`, `origin_column` and `description`. Where the
+            caller knows: whether it `came_down` from a parent; whether its origin has that text
+            `typed` into DataHub, or `ingested` there; and whether DataHub has the `origin_deleted`.
+
+    Returns:
+        The same rows, with three more columns. `outdated` says to remove the copy, or to replace it
+        if `reach.backfill` has a text for its column. `reason` says why it goes or stays.
+        `missing_input` marks a copy that stays only because an input is missing.
     """
-    network, unsure = reach.network, _unsure(reach)
-    # These stops depend on the catalog at hand or on the order of names, and not on the text.
-    by_chance = np.isin(reach.outcomes, [safety.NO_FIELD, FANOUT, TIME])
-    computed = network.edges.filter(pl.col("flags") & Flag.TRANSFORMED > 0)["target"].to_numpy()
-    nodes = network.nodes.select(
-        *COLUMN,
-        reason=REASONS["reason"].gather(reach.outcomes),
-        _unsure=unsure | by_chance,
-        _empty=network.shown == NO_TEXT,
-        _computed=np.isin(network.home, network.home[computed]),
+    simulation = reach._simulation
+    evidence, nodes = _Evidence(simulation), simulation.network.nodes
+    flags = (pl.col(name) if name in copies else pl.lit(False).alias(name) for name in _OPTIONAL)
+    origins = nodes.select(origin_dataset="dataset", origin_column="column", origin="home")
+    known = (
+        copies.select(pl.col(*COLUMN, *_ORIGIN, "description").cast(pl.String), *flags)
+        .join(
+            nodes.select(*COLUMN, "home"), COLUMN, "left", nulls_equal=True, maintain_order="left"
+        )
+        .join(origins, _ORIGIN, "left", nulls_equal=True, maintain_order="left")
+        .with_columns(pl.col("home", "origin").fill_null(NONE), pl.col(_OPTIONAL).fill_null(False))
     )
-    origins = network.nodes.select(*COLUMN, _text="description", _origin_unsure=unsure)
-    origins = origins.rename(dict(zip(COLUMN, _ORIGIN, strict=True)))
-    whole = network.nodes.filter("resolved", pl.col("column").is_null())["dataset"].implode()
-    unseen = pl.col("_origin_unsure").is_null() & ~pl.col("origin_dataset").is_in(whole)
-    same = pl.col("description").eq_missing(pl.col("_text"))
-    # dbt's lineage does not show what people have typed.
-    unseen |= pl.col("typed") & ~same
-    spared = unseen | (same & pl.any_horizontal("_unsure", "_origin_unsure"))
-    spared &= ~pl.all_horizontal("came_down", "_computed")
-    return (
-        copies.join(nodes.filter(reach.covered), on=COLUMN, nulls_equal=True)
-        .join(reach.backfill, on=COLUMN, how="anti", nulls_equal=True)
-        .join(origins, on=_ORIGIN, how="left", nulls_equal=True)
-        .filter(~(pl.col("_empty") & spared.fill_null(False)))
-        .select(*copies.columns, "reason")
-        .sort(COLUMN)
-    )
+    known = known.with_columns(is_placeholder=classify(known["description"]).is_placeholder)
+    decisions = [evidence.judge(_Copy(*row)) for row in known.select(_Copy._fields).iter_rows()]
+    schema = {"outdated": pl.Boolean, "reason": pl.String, "missing_input": pl.Boolean}
+    return copies.with_columns(pl.DataFrame(decisions, schema, orient="row"))
 
 
-def _unsure(reach: Reach) -> Array:
-    """For each node, whether it lies behind unknown lineage, or in a table that has none."""
-    network, home = reach.network, reach.network.home
-    source, target, flags = (column.to_numpy() for column in network.edges)
-    unknown = target[flags & safety.doubts(reach.options) & Flag.UNKNOWN > 0]
-    behind = engine.spread(network, np.union1d(np.flatnonzero(~network["resolved"]), unknown))
-    table = network.nodes["dataset"].rle_id().to_numpy()[home]
-    crossing = home[source] != home[target]
-    linked = np.isin(table, table[np.r_[source[crossing], target[crossing]]])
-    return np.asarray(np.isin(home, home[behind]) | ~linked)
+class _Copy(NamedTuple):
+    # The homes of its column and of its origin; NONE where the lineage lacks them.
+    home: int
+    origin: int
+    origin_dataset: str
+    description: str
+    is_placeholder: bool
+    came_down: bool
+    typed: bool
+    ingested: bool
+    origin_deleted: bool
+
+
+class _Decision(NamedTuple):
+    outdated: bool
+    reason: str
+    missing_input: bool = False
+
+
+def _goes(reason: str) -> _Decision:
+    return _Decision(True, reason)
+
+
+def _stays(reason: str, *, missing_input: bool = False) -> _Decision:
+    return _Decision(False, reason, missing_input)
+
+
+@dataclass(frozen=True, eq=False)
+class _Evidence:
+    """What one result can tell about earlier copies."""
+
+    simulation: Simulation
+
+    def judge(self, copy: _Copy) -> _Decision:
+        """Ask in turn about the column, about the origin's text, and about the path between."""
+        return self._by_column(copy) or self._by_origin(copy) or self._by_path(copy)
+
+    def _by_column(self, copy: _Copy) -> _Decision | None:
+        """What holds however much of the input is missing."""
+        inheritance, home = self.simulation.inheritance, copy.home
+        if home == NONE or not inheritance.covered[home]:
+            return _stays("this result does not cover its column")
+        if inheritance.rejected[home]:
+            return _goes("its column is rejected")
+        if copy.origin != NONE and inheritance.rejected[copy.origin]:
+            return _goes("its origin is rejected")
+        if copy.is_placeholder:
+            return _goes("it is a placeholder")
+        if self.simulation.network.is_described[home]:
+            return _goes(_words(Reason.DESCRIBED))
+        if copy.came_down and self._is_computed[home] and not inheritance.named_in_accept[home]:
+            return _goes(_words(Reason.TRANSFORMED))
+        return None
+
+    def _by_origin(self, copy: _Copy) -> _Decision | None:
+        """Nothing is decided here if the origin still has the text."""
+        network, table = self.simulation.network, short_name(copy.origin_dataset)
+        shown = network.shown[copy.origin] if copy.origin != NONE else NONE
+        text = network.nodes["description"][int(shown)] if shown != NONE else None
+        if text == copy.description:
+            return None
+        if copy.typed:
+            return _stays("its origin has the text in DataHub, where dbt does not show it")
+        if copy.origin_deleted:
+            return _goes("its origin has been deleted")
+        if (own_node := self._own_nodes.get(copy.origin_dataset)) is None:
+            # Only a dbt project claims to hold all of its tables.
+            return _stays(
+                f"the lineage lacks {table}", missing_input=bool(network.lineage.projects)
+            )
+        # The catalog holds the warehouse's comments, and one that is there comes before dbt's text.
+        may_lack_comment = text is None or copy.ingested or copy.description.endswith(text)
+        if may_lack_comment and not self._in_catalog[own_node]:
+            return self._no_catalog(own_node)
+        if copy.origin == NONE and not self._resolved[own_node]:
+            return self._gap_at(own_node)
+        return _goes("its origin has another text now" if text else "its origin has lost its text")
+
+    def _by_path(self, copy: _Copy) -> _Decision:
+        simulation, home, origin = self.simulation, copy.home, copy.origin
+        network, routes = simulation.network, simulation.inheritance.routes
+        if simulation.filled[home] and network.home[routes.origin[home]] == origin:
+            return _stays("it is still published")
+        if not self._in_schema[home] and not self._in_catalog[home]:
+            return self._no_catalog(home)
+        if not (self._descends(home, origin) or self._descends(origin, home)):
+            for end in (home, origin):
+                if doubt := self._doubt_upstream_of(end):
+                    return doubt
+        if simulation.filled[home]:
+            return _goes(_words(Reason.FARTHER))
+        outcome = Reason(simulation.outcomes[home])
+        if outcome in _BY_CHANCE or not self._in_schema[home]:
+            return _stays(f"nothing speaks against its text ({_words(outcome)})")
+        return _goes(_words(outcome))
+
+    def _descends(self, lower: int, upper: int) -> bool:
+        """Whether fully known edges lead down from one column to another: no input is missing."""
+        passed = set()
+        while lower not in (upper, NONE) and lower not in passed:
+            passed.add(lower)
+            lower = self._known_parent[lower]
+        return lower == upper
+
+    def _doubt_upstream_of(self, home: int) -> _Decision | None:
+        """A reason to keep a copy, from the nearest unknown at or upstream of one of its ends."""
+        network, rules = self.simulation.network, self.simulation.inheritance.rules
+        queue, passed = [home], {home}
+        for column in queue:
+            if self._is_unresolved[column]:
+                return self._gap_at(column)
+            # An upstream may have a comment, or a type, that only the catalog would show.
+            if not self._in_catalog[column]:
+                return self._no_catalog(column)
+            for edge in self._edges_into.get(column, ()):
+                if rules["value_doubt"][edge] == Reason.UNKNOWN:
+                    return _stays(f"the kind of edge into {network.names.label(column)} is unknown")
+                if (parent := int(rules["parent"][edge])) not in passed:
+                    passed.add(parent)
+                    queue.append(parent)
+        if self._table_id[home] not in self._linked_tables:
+            return _stays(f"no lineage is known for {self._table_label(home)}")
+        return None
+
+    def _no_catalog(self, node: int) -> _Decision:
+        reason = f"the catalog is missing, or lacks {self._table_label(node)}"
+        return _stays(f"{reason}; `dbt docs generate` writes it", missing_input=True)
+
+    def _gap_at(self, node: int) -> _Decision:
+        table = self._table_label(node)
+        if gap := self._gaps.get(self._table_id[node]):
+            reason, missing_input = gap
+            because = f" ({reason.rstrip('.')})" if reason else ""
+            return _stays(f"{table} has a gap in its lineage{because}", missing_input=missing_input)
+        return _stays(f"{table} is only partly known")
+
+    def _table_label(self, node: int) -> str:
+        return self.simulation.network.names.table_labels[self._table_id[node]]
+
+    @cached_property
+    def _known_parent(self) -> Array:
+        """For each home, its only upstream, if the inputs show everything about that edge."""
+        edges = self.simulation.inheritance.rules.edges.filter("is_link")
+        is_known = ~pl.col("value_doubt").is_in([Reason.UNKNOWN.value, Reason.PARTIAL.value])
+        # Whether a cast keeps the meaning depends on the type that the catalog gives its input.
+        is_known &= ~pl.col("converted") | pl.lit(pl.Series(self._in_catalog)).gather("parent")
+        edges = edges.filter(pl.col("child").is_unique() & is_known)
+        parent = np.full(len(self.simulation.network), NONE)
+        parent[edges["child"].to_numpy()] = edges["parent"].to_numpy()
+        return parent
+
+    @cached_property
+    def _edges_into(self) -> dict[int, list[int]]:
+        links = self.simulation.inheritance.rules.edges.with_row_index("edge").filter("is_link")
+        return dict(links.group_by("child").agg("edge").iter_rows())
+
+    @cached_property
+    def _is_computed(self) -> Array:
+        rules = self.simulation.inheritance.rules
+        computed = rules["target"][rules["value_doubt"] == Reason.TRANSFORMED]
+        return self.simulation.network.mask(computed)
+
+    @cached_property
+    def _is_unresolved(self) -> Array:
+        return self.simulation.network.mask(np.flatnonzero(~self._resolved))
+
+    @cached_property
+    def _resolved(self) -> Array:
+        return self.simulation.network["resolved"]
+
+    @cached_property
+    def _in_schema(self) -> Array:
+        return self.simulation.network["in_schema"]
+
+    @cached_property
+    def _table_id(self) -> Array:
+        return self.simulation.network["table_id"]
+
+    @cached_property
+    def _in_catalog(self) -> Array:
+        network = self.simulation.network
+        return network.lineage.datasets["in_catalog"].gather(network["dataset_id"]).to_numpy()
+
+    @cached_property
+    def _own_nodes(self) -> dict[str, int]:
+        nodes = self.simulation.network.nodes.filter(pl.col("column").is_null())
+        return dict(nodes.select("dataset", "node").iter_rows())
+
+    @cached_property
+    def _linked_tables(self) -> set[int]:
+        rules = self.simulation.inheritance.rules
+        ends = np.r_[rules["parent"][rules["is_link"]], rules["child"][rules["is_link"]]]
+        return set(self._table_id[ends].tolist())
+
+    @cached_property
+    def _gaps(self) -> dict[int, tuple[str | None, bool]]:
+        """For each table that has gaps, the reason for one: a missing input, if there is such."""
+        gaps = self.simulation.network.lineage.gaps.sort("missing_input", maintain_order=True)
+        return {
+            self._table_id[self._own_nodes[dataset]]: (reason, missing_input)
+            for dataset, reason, missing_input in gaps["dataset", "reason", "missing_input"].rows()
+        }
+
+
+def _words(reason: Reason) -> str:
+    return str(REASONS["reason"][reason.value])
+
+
+def outdated(reach: Reach, copies: pl.DataFrame) -> pl.DataFrame:
+    return judge_copies(reach, copies).filter("outdated")

@@ -1,73 +1,229 @@
-"""Which of the action's writes we publish, and why not the others."""
+"""The rules for whether a description stays true when it crosses an edge."""
+
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from toolkit.propagation.engine import NO_LIMIT, Trail
-from toolkit.propagation.network import NO_TEXT, Array, Flag, Network
-from toolkit.propagation.options import Options
+from toolkit.lineage import SAFE_KINDS
+from toolkit.propagation.network import Array, Network
 
-_FLAGGED = {
-    Flag.OVERTAKEN: "passes another description",
-    Flag.SIDEWAYS: "goes up, then down",
-    Flag.UNKNOWN: "edge of unknown kind",
-    Flag.PARTIAL: "partly unknown lineage",
-    Flag.TRANSFORMED: "expression or aggregate",
+
+class Reason(IntEnum):
+    """What becomes of a text or a column. Within each group, the mildest comes first."""
+
+    FILLED = 0
+    # Nothing is wrong with the way that the text came, but it is not the one to publish.
+    DISPUTED = auto()
+    FARTHER = auto()
+    NO_FIELD = auto()
+    OVERTAKEN = auto()
+    # Doubts, which a person may overrule.
+    HARMLESS = auto()
+    MERGED = auto()
+    FILTERED = auto()
+    SIDEWAYS = auto()
+    ROLE = auto()
+    CONVERTED = auto()
+    GRAIN = auto()
+    UNKNOWN = auto()
+    PARTIAL = auto()
+    ANCESTOR_NAME = auto()
+    SAME_NAME = auto()
+    # Never published, and never proposed.
+    TRANSFORMED = auto()
+    PLACEHOLDER = auto()
+    REJECTED = auto()
+    DESCRIBED = auto()
+    # Why the action does not get to a column.
+    OFF = auto()
+    LEFT_OUT = auto()
+    DEPTH = auto()
+    TIME = auto()
+    FANOUT = auto()
+    RELATIONSHIP = auto()
+    LIMITS = auto()
+    SEVERAL = auto()
+    UNRESOLVED = auto()
+    NO_SAFE_PATH = auto()
+    ALONE = auto()
+
+
+_WORDING = {
+    Reason.FILLED: ("filled", "backfilled"),
+    Reason.DISPUTED: ("withheld", "equally near origins disagree"),
+    Reason.FARTHER: ("withheld", "another origin is nearer"),
+    Reason.NO_FIELD: ("withheld", "not in DataHub's schema"),
+    Reason.OVERTAKEN: ("withheld", "passes another description"),
+    Reason.HARMLESS: ("withheld", "expression that looks harmless"),
+    Reason.MERGED: ("withheld", "only one of several upstreams"),
+    Reason.FILTERED: ("withheld", "written for other rows"),
+    Reason.SIDEWAYS: ("withheld", "goes up, then down"),
+    Reason.ROLE: ("withheld", "a join or a rename gives it a role"),
+    Reason.CONVERTED: ("withheld", "cast that changes the meaning"),
+    Reason.GRAIN: ("withheld", "about another table's grain"),
+    Reason.UNKNOWN: ("withheld", "edge of unknown kind"),
+    Reason.PARTIAL: ("withheld", "partly unknown lineage"),
+    Reason.ANCESTOR_NAME: ("withheld", "an ancestor has the same name"),
+    Reason.SAME_NAME: ("withheld", "all columns of this name agree"),
+    Reason.TRANSFORMED: ("withheld", "expression or aggregate"),
+    Reason.PLACEHOLDER: ("withheld", "placeholder"),
+    Reason.REJECTED: ("withheld", "rejected"),
+    Reason.DESCRIBED: ("described", "has its own description"),
+    Reason.OFF: ("unreached", "switched off"),
+    Reason.LEFT_OUT: ("unreached", "rejected"),
+    Reason.DEPTH: ("unreached", "depth limit"),
+    Reason.TIME: ("unreached", "time limit"),
+    Reason.FANOUT: ("unreached", "fan-out limit"),
+    Reason.RELATIONSHIP: ("unreached", "relationship switched off"),
+    Reason.LIMITS: ("unreached", "several limits"),
+    Reason.SEVERAL: ("unreached", "several upstreams"),
+    Reason.UNRESOLVED: ("unreached", "unknown lineage"),
+    Reason.NO_SAFE_PATH: ("unreached", "no safe path"),
+    Reason.ALONE: ("unreached", "no documented relative"),
 }
-# What becomes of a text that has reached a column, from the best outcome to the worst.
-VERDICTS = (
-    "backfilled",
-    "equally near origins disagree",
-    "another origin is nearer",
-    "not in DataHub's schema",
-    *_FLAGGED.values(),
-    "has its own description",
+# Row n has the words for Reason(n).
+REASONS = pl.DataFrame([_WORDING[each] for each in Reason], ["status", "reason"], orient="row")
+NO_DOUBT = Reason.FILLED
+WORST_TO_PROPOSE = Reason.SAME_NAME
+LIMIT_REASONS = (Reason.DEPTH, Reason.TIME, Reason.FANOUT, Reason.RELATIONSHIP, Reason.LIMITS)
+
+# The texts below are matched in lower case, with one space for each run of punctuation.
+_PLACEHOLDERS = (
+    # No letter or digit at all: "-", "???".
+    "",
+    # A note to the author, whatever follows: "TODO: ask finance".
+    "(todo|fixme|tbd|tbc|lorem ipsum)( .*)?",
+    "to do|tba|wip|n a|na|none|null|nil|x{3,}|unknown|pending|missing|placeholder|coming soon",
+    "(column |field )?(description|desc|comment)( (goes )?here| pending| needed| missing| tbd)?",
+    "undocumented|undescribed|not (yet )?(documented|described|defined|available|provided)( yet)?",
+    "(no|missing|needs|pending) (description|documentation|docs?|comment)"
+    "( (is )?(available|provided|given|found|yet))?( for this (column|field|table|model))?",
+    "(description|documentation) (is )?not (yet )?(available|provided|found)",
+    "to be (documented|described|defined|determined|confirmed|added|done|completed|filled( in)?)",
+    "(please )?(add|enter|insert|write|provide|fill in) (a |your )?(column )?description( .*)?",
 )
-BACKFILLED, DISPUTED, FARTHER, NO_FIELD, *_, DOCUMENTED = range(len(VERDICTS))
+# True of one table's rows, and not of a table that repeats or combines them. "The customer's
+# unique identifier" is left out, since a foreign key is that too.
+_ABOUT_GRAIN = (
+    "(primary|surrogate|unique|composite|natural) keys?|pk|grain|granularity",
+    "(one|1|single|unique) (row|record|entry|line) (per|for (each|every))",
+    "(unique|uniquely|distinct|identifies|identifier|id|key)( \\w+){0,4} (rows?|records?)",
+    "(row|record) (id|identifier|key|number)",
+    "(is|are|be|always) unique|unique (per|across|within|in|and|not)|^unique$|no duplicates",
+    "this (table|model|view|dimension)|the table",
+)
 
 
-def doubts(options: Options) -> int:
-    """The flags of a path along which the value may change."""
-    return Flag.TRANSFORMED | Flag.PARTIAL | (0 if options.trust_unknown else Flag.UNKNOWN)
+class Texts(NamedTuple):
+    """For each node, what its own description is like."""
+
+    is_placeholder: Array
+    is_about_grain: Array
 
 
-def objections(network: Network, trail: Trail, options: Options) -> Array:
-    """The verdict on each row taken alone: BACKFILLED where nothing speaks against it."""
-    verdict = np.where(network["in_schema"][network.home[trail.node]], BACKFILLED, NO_FIELD)
-    flags = trail.flags & (doubts(options) | Flag.SIDEWAYS | Flag.OVERTAKEN)
-    for flag, reason in _FLAGGED.items():
-        verdict[flags & flag > 0] = VERDICTS.index(reason)
-    return np.where(network.shown[trail.node] == NO_TEXT, verdict, DOCUMENTED)
+def classify(texts: pl.Series) -> Texts:
+    """Which descriptions are placeholders, and which speak of their table's grain."""
+    words = texts.str.to_lowercase().str.replace_all(r"[\W_]+", " ").str.strip_chars()
+    patterns = (f"^({'|'.join(_PLACEHOLDERS)})$", rf"\b({'|'.join(_ABOUT_GRAIN)})\b")
+    return Texts(*(words.str.contains(each).fill_null(False).to_numpy() for each in patterns))
 
 
-def nearest(network: Network, trail: Trail) -> tuple[Array, Array]:
-    """For each row: whether no origin is nearer to its column, and whether the nearest differ.
+class Cargo(NamedTuple):
+    """What the rules need to know of each text that is about to cross an edge."""
 
-    At equal distance, text from where the values come from beats text that has climbed.
-    """
-    home, text = network.home[trail.node], network.text[trail.origin]
-    remoteness = 2 * trail.distance + (trail.flags & Flag.CLIMBED > 0)
-    near = remoteness == least(home, remoteness, network)[home]
-    differs = near & (text != least(home[near], text[near], network)[home])
-    disputed = np.zeros(len(network.home), bool)
-    disputed[home[differs]] = True
-    return near, disputed[home]
+    is_about_grain: Array
+    has_climbed: Array
+    was_joined: Array
 
 
-def judge(network: Network, trail: Trail, options: Options) -> tuple[Array, Array]:
-    """The verdict on each row, and the rows to publish: one for each column, in name order."""
-    verdict = objections(network, trail, options)
-    rows = np.flatnonzero(verdict == BACKFILLED)
-    near, disputed = nearest(network, trail.take(rows))
-    verdict[rows] = np.select([~near, disputed], [FARTHER, DISPUTED], BACKFILLED)
-    rows = rows[near & ~disputed]
-    home = network.home[trail.node[rows]]
-    # The write to the twin that we publish to carries the attribution that the action would give.
-    order = np.argsort(home != trail.node[rows], kind="stable")
-    return verdict, rows[order[np.unique(home[order], return_index=True)[1]]]
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """The doubt that each edge of a network casts on a text."""
+
+    network: Network
+    trust_unknown: bool
+
+    @cached_property
+    def texts(self) -> Texts:
+        return classify(self.network.nodes["description"])
+
+    @cached_property
+    def edges(self) -> pl.DataFrame:
+        """The network's edges, with the homes at their ends and their doubt in each direction."""
+        nodes, (parent, child) = self.network.nodes, self.network.home_edges
+
+        def of(end: str, name: str) -> pl.Expr:
+            return pl.lit(nodes[name]).gather(end)
+
+        is_between_tables = pl.col("parent") != pl.col("child")
+        is_first_link = pl.struct("parent", "child").is_first_distinct() & is_between_tables
+        edges = self.network.edges.with_columns(parent=parent, child=child).with_columns(
+            is_link=is_first_link,
+            renamed=of("source", "name_id") != of("target", "name_id"),
+            reader=of("target", "table_id"),
+        )
+        links = edges.filter("is_link")
+        parents = np.bincount(links["child"].to_numpy(), minlength=nodes.height)
+        is_merged = pl.lit(pl.Series(parents > 1)).gather("child")
+        # One column under two names in one table, such as an origin and a destination.
+        is_repeated = pl.col("is_link").sum().over("parent", "reader") > 1
+        is_table = of("target", "column").is_null()
+
+        kind = pl.col("kind")
+        is_computed = ~kind.is_in([*SAFE_KINDS, "unknown"])
+        changes_value = {
+            Reason.HARMLESS: is_computed & pl.col("harmless"),
+            Reason.CONVERTED: is_computed & pl.col("converted"),
+            Reason.UNKNOWN: (kind == "unknown") & (not self.trust_unknown),
+            Reason.PARTIAL: ~of("target", "resolved"),
+            Reason.TRANSFORMED: (is_computed & ~pl.col("harmless") & ~pl.col("converted"))
+            | (kind == "aggregate"),
+        }
+        going_down = {
+            Reason.MERGED: is_merged & ~pl.col("union_branch"),
+            Reason.FILTERED: is_table & pl.col("filtered"),
+            Reason.ROLE: pl.col("renamed") & (pl.col("joined") | is_repeated),
+            Reason.GRAIN: is_table & pl.col("regrained"),
+        }
+        going_up = going_down | {
+            Reason.MERGED: is_merged | pl.col("union_branch"),
+            Reason.FILTERED: pl.col("filtered"),
+            Reason.ROLE: pl.col("joined") | (pl.col("renamed") & is_repeated),
+        }
+        return edges.with_columns(
+            value_doubt=_worst(changes_value),
+            down_doubt=_worst(changes_value | going_down),
+            up_doubt=_worst(changes_value | going_up),
+            regrained=pl.any_horizontal("regrained", "joined", "union_branch"),
+        )
+
+    @cached_property
+    def _arrays(self) -> dict[str, Array]:
+        return {column.name: column.to_numpy() for column in self.edges.drop("kind")}
+
+    def __getitem__(self, name: str) -> Array:
+        return self._arrays[name]
+
+    def doubt(self, edge: Array, goes_up: Array, cargo: Cargo) -> Array:
+        """The worst that can be said against each text crossing its edge; NO_DOUBT if nothing."""
+        doubt = np.where(goes_up, self["up_doubt"][edge], self["down_doubt"][edge])
+        for reason, applies in {
+            Reason.SIDEWAYS: cargo.has_climbed & ~goes_up,
+            # A look-up table's column can be joined in one model and renamed in the next.
+            Reason.ROLE: cargo.was_joined & self["renamed"][edge],
+            Reason.GRAIN: cargo.is_about_grain & self["regrained"][edge],
+        }.items():
+            doubt[applies] = np.maximum(doubt[applies], reason)
+        return doubt
 
 
-def least(nodes: Array, values: Array, network: Network) -> Array:
-    """The smallest of the values given for each node of the network; NO_LIMIT where none is."""
-    smallest = np.full(len(network.home), NO_LIMIT)
-    np.minimum.at(smallest, nodes, values.astype(np.int64))
-    return smallest
+def _worst(conditions: dict[Reason, pl.Expr]) -> pl.Expr:
+    doubts = (pl.when(holds).then(reason.value) for reason, holds in conditions.items())
+    return pl.max_horizontal(NO_DOUBT.value, *doubts).cast(pl.Int8)
+
+
+VERDICTS, DOCUMENTED = REASONS["reason"], Reason.DESCRIBED.value

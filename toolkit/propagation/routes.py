@@ -1,0 +1,318 @@
+"""Which text each column should get, and by what route, were there no limits.
+
+Twins count as one column here, so the arrays have their values at homes only.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from toolkit.graphs import ranges
+from toolkit.propagation.engine import is_first
+from toolkit.propagation.network import NONE, Array, Network
+from toolkit.propagation.options import LIMITS, Options
+from toolkit.propagation.safety import NO_DOUBT, WORST_TO_PROPOSE, Cargo, Reason, Rules
+
+
+class Routes(NamedTuple):
+    """For each column, how its text comes to it."""
+
+    # The node whose description it is; NONE if no text comes.
+    origin: Array
+    # The column before this one.
+    previous: Array
+    # Where the action's walk has to begin to bring the text here. That is the origin, or else the
+    # last column on the way that the action cannot get to: a union, or an accepted proposal.
+    start: Array
+    # How many tables away the origin is.
+    distance: Array
+    climbed: Array
+    joined: Array
+    doubt: Array
+    # Whether origins with equal claims disagree, here or on the way.
+    disputed: Array
+
+    @property
+    def has_text(self) -> Array:
+        return np.asarray((self.origin != NONE) & ~self.disputed)
+
+    def where(self, chosen: Array, others: Self) -> Self:
+        """These routes for the chosen columns, and `others` for the rest."""
+        pairs = zip(self, others, strict=True)
+        return type(self)(*(np.where(chosen, own, other) for own, other in pairs))
+
+
+class Links(NamedTuple):
+    """Steps from one column to another, sorted by `sender`."""
+
+    sender: Array
+    receiver: Array
+    # The edge that each step crosses. None for steps between columns that only share a name.
+    edge: Array | None
+    goes_up: bool
+
+    def leaving(self, senders: Array) -> Array:
+        return ranges(self.sender.searchsorted(senders), self.sender.searchsorted(senders, "right"))
+
+
+@dataclass(frozen=True, eq=False)
+class Inheritance:
+    """The routes that are safe to publish, and those to propose to a person."""
+
+    rules: Rules
+    options: Options
+    # The nodes to speak of; True for all.
+    within: Array | bool = True
+
+    @classmethod
+    def of(cls, network: Network, options: Options, within: Array | bool = True) -> Self:
+        return cls(Rules(network, options.trust_unknown), options, within)
+
+    def with_options(self, options: Options) -> Self:
+        """The inheritance under other options, keeping the work that they do not change."""
+        changed = {name for name, _ in options.changed().items() ^ self.options.changed().items()}
+        if changed <= set(LIMITS):
+            return self
+        rules = self.rules
+        if "trust_unknown" in changed:
+            rules = Rules(self.network, options.trust_unknown)
+        return replace(self, rules=rules, options=options)
+
+    @property
+    def network(self) -> Network:
+        return self.rules.network
+
+    @cached_property
+    def covered(self) -> Array:
+        """For each node, whether the options let descriptions travel to it and from it."""
+        options = self.options
+        wanted = np.where(self.network.is_column, options.columns_enabled, options.datasets_enabled)
+        return np.asarray(wanted & options.enabled & self.within)
+
+    @cached_property
+    def rejected(self) -> Array:
+        return self._named_in(self.options.reject)
+
+    @cached_property
+    def named_in_accept(self) -> Array:
+        return self._named_in(self.options.accept)
+
+    @cached_property
+    def is_writable(self) -> Array:
+        """For each node, whether it is the home of an empty column that may be given a text."""
+        network = self.network
+        return np.asarray(self._may_take & network["in_schema"] & ~network.is_described)
+
+    @cached_property
+    def accepted(self) -> Array:
+        """The columns that have a proposal, and that a person has accepted."""
+        named = self.named_in_accept & self.is_writable
+        return np.asarray(named & self.proposals.has_text) if named.any() else named
+
+    @cached_property
+    def overruled(self) -> Array:
+        """The accepted columns that would have no text otherwise, whatever the limits."""
+        return np.asarray(self.accepted & ~self._safe.has_text)
+
+    @cached_property
+    def downward(self) -> Routes:
+        """The safe routes downstream, from described columns and from accepted proposals."""
+        if not self.overruled.any():
+            return self._from_above
+        # From here on, such a text is treated as though the person had written it there.
+        written = self._origins._replace(
+            origin=self.proposals.origin,
+            previous=self.proposals.previous,
+            start=np.arange(len(self.network)),
+            distance=self.proposals.distance,
+        )
+        return self._spread(written.where(self.overruled, self._origins), self._down)
+
+    @cached_property
+    def routes(self) -> Routes:
+        """The route that we would publish for each column."""
+        return _nearest(self.downward, self._from_below) if self.overruled.any() else self._safe
+
+    @cached_property
+    def proposals(self) -> Routes:
+        """The best text for each column, doubtful or not. Each step fills what is still empty."""
+        routes = self._undisputed(self._safe)
+        for links in (self._down, self._up):
+            routes = self._undisputed(self._spread(routes, links, WORST_TO_PROPOSE))
+        routes = self._undisputed(self._spread(routes, self._namesakes(), WORST_TO_PROPOSE))
+        return self._with_agreed_names(routes)
+
+    @cached_property
+    def _may_take(self) -> Array:
+        """A text passes through a column that has only a placeholder, but not a rejected one."""
+        has_own = self._origins.origin != NONE
+        return np.asarray(self.network.is_home & self.covered & ~self.rejected & ~has_own)
+
+    @cached_property
+    def _origins(self) -> Routes:
+        """A route of no steps for each column whose own description may travel."""
+        network, size = self.network, len(self.network)
+        gives = network.is_home & network.is_described & self.covered & ~self.rejected
+        gives &= ~self.rules.texts.is_placeholder[network.shown]
+        origin = np.where(gives, network.shown, NONE)
+        return Routes(
+            origin=origin,
+            previous=np.full(size, NONE, np.int32),
+            start=origin,
+            distance=np.zeros(size, np.int32),
+            climbed=np.zeros(size, bool),
+            joined=np.zeros(size, bool),
+            doubt=np.full(size, NO_DOUBT, np.int8),
+            disputed=np.zeros(size, bool),
+        )
+
+    @cached_property
+    def _safe(self) -> Routes:
+        return _nearest(self._from_above, self._from_below)
+
+    @cached_property
+    def _from_above(self) -> Routes:
+        return self._spread(self._origins, self._down)
+
+    @cached_property
+    def _from_below(self) -> Routes:
+        return self._spread(self._origins, self._up)
+
+    @cached_property
+    def _down(self) -> Links:
+        return self._links("downstream", "parent", "child")
+
+    @cached_property
+    def _up(self) -> Links:
+        return self._links("upstream", "child", "parent")
+
+    def _links(self, relationship: str, sender: str, receiver: str) -> Links:
+        is_on = relationship in self.options.column_propagation_relationships
+        edge = np.flatnonzero(self.rules["is_link"] & is_on)
+        edge = edge[np.argsort(self.rules[sender][edge], kind="stable")]
+        goes_up = relationship == "upstream"
+        return Links(self.rules[sender][edge], self.rules[receiver][edge], edge, goes_up)
+
+    def _spread(self, given: Routes, links: Links, worst_doubt: Reason = NO_DOUBT) -> Routes:
+        """Pass texts along links, one table a round, to the columns that have none yet.
+
+        A column takes the first text that it is offered. To publish on a union, though, every
+        branch must offer one. If the offers that count differ, the column is disputed.
+        """
+        routes, size = Routes(*(values.copy() for values in given)), len(self.network)
+        branches = np.bincount(links.receiver, minlength=size)
+        is_union = (branches > 1) & (links is self._down)
+        may_doubt = worst_doubt != NO_DOUBT
+        offers_needed = np.where(is_union & (not may_doubt), branches, 1)
+        first_offer = np.full(size, NONE)
+        senders = np.flatnonzero(routes.origin != NONE)
+        while len(senders):
+            link = links.leaving(senders)
+            receiver = links.receiver[link]
+            link = link[self._may_take[receiver] & (routes.origin[receiver] == NONE)]
+            offers = self._offers(routes, links, link)
+            if may_doubt:
+                merged = is_union[links.receiver[link]]
+                offers.doubt[merged] = np.maximum(offers.doubt[merged], Reason.MERGED)
+            # The best offers come first.
+            order = np.lexsort((offers.origin, offers.distance, offers.doubt))
+            order = order[offers.doubt[order] <= worst_doubt]
+            offers, receiver = (
+                Routes(*(each[order] for each in offers)),
+                links.receiver[link[order]],
+            )
+
+            text, is_best = self.network.text[offers.origin], is_first(receiver)
+            is_opening = is_best & (first_offer[receiver] == NONE)
+            first_offer[receiver[is_opening]] = text[is_opening]
+            routes.disputed[receiver[offers.disputed | (text != first_offer[receiver])]] = True
+            np.subtract.at(offers_needed, receiver, 1)
+
+            taken = is_best & (offers_needed[receiver] <= 0)
+            offers = offers._replace(
+                start=np.where(is_union[receiver], receiver, offers.start),
+                disputed=routes.disputed[receiver],
+            )
+            senders = receiver[taken]
+            for values, offered in zip(routes, offers, strict=True):
+                values[senders] = offered[taken]
+        return routes
+
+    def _offers(self, routes: Routes, links: Links, link: Array) -> Routes:
+        """For each link, the route that its receiver would have by it."""
+        sender = links.sender[link]
+        sent = Routes(*(values[sender] for values in routes))
+        offers = sent._replace(
+            previous=sender, distance=sent.distance + 1, climbed=sent.climbed | links.goes_up
+        )
+        if links.edge is None:
+            return offers._replace(doubt=np.maximum(sent.doubt, Reason.ANCESTOR_NAME))
+        edge = links.edge[link]
+        cargo = Cargo(self.rules.texts.is_about_grain[sent.origin], sent.climbed, sent.joined)
+        doubt = self.rules.doubt(edge, np.full(len(edge), links.goes_up), cargo)
+        joined = sent.joined | self.rules["joined"][edge]
+        return offers._replace(doubt=np.maximum(sent.doubt, doubt), joined=joined)
+
+    def _undisputed(self, routes: Routes) -> Routes:
+        return routes.where(routes.has_text, self._origins)
+
+    def _namesakes(self) -> Links:
+        """Steps from each column to those of the same name in the tables that read its table."""
+        network = self.network
+        columns = network.nodes.select("node", "table_id", "name_id").filter(network.counted)
+        empty = network.nodes.select(receiver="node", child="table_id", name_id="name_id")
+        pairs = (
+            empty.filter(self._may_take & network.is_column & ~self._is_aggregated)
+            .join(network.table_edges, on="child")
+            .join(columns, left_on=["parent", "name_id"], right_on=["table_id", "name_id"])
+            .sort("node", "receiver")
+        )
+        return Links(pairs["node"].to_numpy(), pairs["receiver"].to_numpy(), None, goes_up=False)
+
+    def _with_agreed_names(self, routes: Routes) -> Routes:
+        """Give each empty column the text on which all described columns of its name agree."""
+        network = self.network
+        columns = pl.DataFrame(
+            {
+                "node": network["node"],
+                "name_id": network["name_id"],
+                "origin": self._origins.origin,
+                "text": network.text[self._origins.origin],
+                "is_aggregated": self._is_aggregated,
+            }
+        )
+        plain = ~pl.col("is_aggregated")
+        agreed = (
+            columns.filter(network.is_column, pl.col("origin") != NONE)
+            .group_by("name_id")
+            .agg(texts=pl.col("text").n_unique(), giver=pl.col("origin").filter(plain).min())
+            .filter(pl.col("texts") == 1, pl.col("giver").is_not_null())
+        )
+        takers = columns.filter(self._may_take & ~routes.has_text, plain).join(agreed, on="name_id")
+        taker, giver = takers["node"].to_numpy(), takers["giver"].to_numpy()
+        routes = Routes(*(values.copy() for values in routes))
+        routes.origin[taker], routes.previous[taker] = giver, network.home[giver]
+        routes.distance[taker], routes.doubt[taker] = 1, Reason.SAME_NAME
+        return routes
+
+    @cached_property
+    def _is_aggregated(self) -> Array:
+        """Aggregates and what is made from them alone. A shared name says nothing about these."""
+        network, edges = self.network, self.rules.edges
+        targets = edges.filter(pl.col("kind") == "aggregate")["target"].to_numpy()
+        aggregates = network["aggregate"] | network.mask(targets)
+        return network.downstream_of(aggregates, over=network.is_crossable)
+
+    def _named_in(self, patterns: tuple[str, ...]) -> Array:
+        nodes = [node for pattern in patterns for node in self.network.names.matching(pattern)]
+        return self.network.mask(np.array(nodes, np.int64))
+
+
+def _nearest(from_above: Routes, from_below: Routes) -> Routes:
+    """At equal distance, the text from where the values come from beats one that has climbed."""
+    is_nearer = from_below.has_text & (from_below.distance < from_above.distance)
+    has_offer = from_below.origin != NONE
+    return from_below.where(is_nearer | (has_offer & ~from_above.has_text), from_above)
