@@ -14,6 +14,7 @@ class Rules:
         aliases_hide_columns: An alias, anywhere in a query, can win over a column of its name.
         numbers_repeated_names: A second column called `a` becomes `a_1`.
         tables_are_values: A table's bare name stands for its whole row.
+        tables_hide_columns: It does so even where a column has that name too.
         subqueries_are_lateral: A subquery in FROM can read the sources before it.
         unnest_adds_fields: The fields of an unnested struct become columns.
         recursion_is_implicit: A CTE can read itself without the word RECURSIVE.
@@ -29,6 +30,7 @@ class Rules:
     aliases_hide_columns: bool = False
     numbers_repeated_names: bool = False
     tables_are_values: bool = False
+    tables_hide_columns: bool = False
     subqueries_are_lateral: bool = False
     unnest_adds_fields: bool = False
     recursion_is_implicit: bool = False
@@ -63,6 +65,7 @@ _RULES = [
         "bigquery",
         reuses_aliases=False,
         tables_are_values=True,
+        tables_hide_columns=True,
         unnest_adds_fields=True,
         pseudo_columns="_partitiontime|_partitiondate|_table_suffix|_file_name",
     ),
@@ -105,7 +108,7 @@ _RULES = [
         "teradata",
         columns_have_methods=True,
         converts_in_brackets=True,
-        pseudo_columns="date|time|user|session|database|account|role|profile|partition|rowid",
+        pseudo_columns="date|time|user|session|database|account|role|profile|partition|rowid|normalize",
     ),
     Rules("trino", reuses_aliases=False, pseudo_columns=r"\$.*"),
     *map(_spark, ("databricks", "hive", "spark")),

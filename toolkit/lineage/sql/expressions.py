@@ -152,7 +152,7 @@ class ExpressionReader:
         if not isinstance(node, syntax.OPERATIONS) or isinstance(node, syntax.NAME_LOOKUPS):
             return syntax.not_understood(node.key)
         # dbo is SQL Server's default schema, so dbo.f(x) is a function.
-        if self._rules.columns_have_methods and _is_dotted_call(node) and node.this.name != "dbo":
+        if self._rules.columns_have_methods and _is_prefixed_call(node) and node.this.name != "dbo":
             return unknown("The SQL parser loses the columns in a call such as x.upper().")
         if isinstance(node, exp.Anonymous):
             is_given_constants = node.expressions and not node.find(
@@ -198,8 +198,16 @@ def _is_column(node: exp.Expr) -> bool:
     return type(node) is exp.Column and type(node.this) is exp.Identifier
 
 
-def _is_dotted_call(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
+def is_dotted_name(node: exp.Expr | None) -> bool:
+    if isinstance(node, exp.Dot):
+        return is_dotted_name(node.this) and is_dotted_name(node.expression)
+    return type(node) is exp.Identifier
+
+
+def _is_prefixed_call(node: exp.Expr) -> bool:
+    """`name.f(x)`, where the name may be a schema's or a column's."""
+    is_call = isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
+    return is_call and is_dotted_name(node.this)
 
 
 def _without_modifiers(node: exp.Expr) -> exp.Expr:
@@ -221,8 +229,10 @@ def _reads_no_column(node: exp.Expr) -> bool:
 
 
 def _is_label(name: exp.Identifier) -> bool:
-    """Whether a bare name is an alias, a key, a collation or a lambda's parameter."""
+    """Whether a bare name is an alias, a key, a collation, a function or a lambda's parameter."""
     if name.arg_key == "alias" or isinstance(name.parent, (exp.PropertyEQ, exp.Collate)):
+        return True
+    if name.arg_key == "this" and isinstance(name.parent, exp.Anonymous):
         return True
     function = name.find_ancestor(exp.Lambda)
     while function:
@@ -241,9 +251,11 @@ def _json_column(node: exp.Expr) -> exp.Expr | None:
 
 
 def _operands(node: exp.Expr) -> Iterable[exp.Expr]:
+    if _is_prefixed_call(node):
+        return [node.expression]
     if isinstance(node, exp.Dot):
-        # `schema.f(x)` reads x, and `(x).field` reads x.
-        return [node.expression if _is_dotted_call(node) else node.this]
+        # What follows the dot is a field's name, or a method with its arguments.
+        return [node.this, *node.expression.iter_expressions()]
     return node.iter_expressions()
 
 

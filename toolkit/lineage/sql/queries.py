@@ -6,7 +6,12 @@ from sqlglot import Dialect, exp
 from toolkit.lineage.sql import syntax
 from toolkit.lineage.sql.dialects import Rules
 from toolkit.lineage.sql.effects import RESHAPED, Effect
-from toolkit.lineage.sql.expressions import ExpressionReader, reshapes_rows, stands_for_several
+from toolkit.lineage.sql.expressions import (
+    ExpressionReader,
+    is_dotted_name,
+    reshapes_rows,
+    stands_for_several,
+)
 from toolkit.lineage.sql.outline import (
     Branch,
     Cte,
@@ -119,6 +124,7 @@ class QueryReader:
         if unlisted := syntax.unlisted_part(node):
             # The output columns keep their names, but whatever they read is a gap.
             sources = [Source(_untraceable(unlisted))]
+        _mark_outer_joined(sources, node.args.get("where"))
         is_reshaped = any(map(reshapes_rows, node.expressions))
         _affect(sources, syntax.row_effect(node) | (RESHAPED if is_reshaped else Effect.NONE))
         select = Select([], sources, definitions=self._definitions + self._inner_aliases(node))
@@ -132,6 +138,9 @@ class QueryReader:
         for item in node.expressions:
             self._add_item(select, item, is_value=node.args.get("kind") == "VALUE")
         reader.windows = outer_windows
+        if node.args.get("for_"):
+            # FOR XML and FOR JSON pack all rows into one unnamed column.
+            return Select([Item(None, [(select, Effect.AGGREGATE)], is_aggregate=True)])
         return select
 
     def _add_item(self, select: Select, item: exp.Expr, is_value: bool) -> None:
@@ -189,7 +198,7 @@ class QueryReader:
             # FINAL keeps only the last version of each row.
             _affect(sources, Effect.FILTERED if isinstance(node, exp.Final) else Effect.NONE)
             return sources
-        if isinstance(node, exp.Table) and _is_table_name(node.this):
+        if isinstance(node, exp.Table) and is_dotted_name(node.this):
             if columns and not self._rules.renames_table_columns:
                 return [Source(_untraceable("a list in brackets after a table"))]
             name = self.expressions.dotted_name(node)
@@ -252,10 +261,12 @@ def _untraceable(what: str) -> Select:
     return Select([], rest=syntax.not_understood(what))
 
 
-def _is_table_name(node: exp.Expr | None) -> bool:
-    if isinstance(node, exp.Dot):
-        return _is_table_name(node.this) and _is_table_name(node.expression)
-    return type(node) is exp.Identifier
+def _mark_outer_joined(sources: list[Source], where: exp.Expr | None) -> None:
+    """Oracle's `b.id(+)` in a WHERE clause makes b the joined table, wherever FROM lists it."""
+    if where and len(sources) > 1:
+        columns = where.find_all(exp.Column)
+        marked = {column.table.lower() for column in columns if column.args.get("join_mark")}
+        _affect([s for s in sources if s.alias and s.alias[-1].lower() in marked], Effect.JOINED)
 
 
 def _unlisted_part_of_join(join: exp.Join) -> str | None:

@@ -272,6 +272,8 @@ class Resolver:
         name = parts[0]
         table = scope.source(parts) if len(parts) == 1 else None
         is_known_column = scope.joined.named(name) or name.lower() in scope.aliases
+        if table and is_known_column and self.rules.tables_hide_columns:
+            return ambiguous(name)
         if table and table.rest and self.rules.tables_are_values and not is_known_column:
             return _row_or_column(table, name)
         if origin := _unqualified(name, scope):

@@ -25,7 +25,8 @@ _OF_SET_OPERATION = {"this", "expression", "by_name", *_OF_QUERY}
 
 # The nodes that give a query its shape, with the arguments that each may have.
 ARGUMENTS: dict[type[exp.Expr], set[str]] = {
-    exp.Select: {"expressions", "kind", "from_", "joins", "laterals", "windows", *_OF_QUERY},
+    exp.Select: {"expressions", "kind", "from_", "joins", "laterals", "windows", "for_"}
+    | _OF_QUERY,
     exp.Union: _OF_SET_OPERATION,
     exp.Intersect: _OF_SET_OPERATION,
     exp.Except: _OF_SET_OPERATION,
@@ -62,8 +63,8 @@ OPERATIONS = (
     *(exp.Distinct, exp.Order, exp.Ordered, exp.Limit, exp.IgnoreNulls, exp.RespectNulls),
     *(exp.Lambda, exp.FormatJson, exp.JSONValue, exp.XMLNamespace),
 )
-# Functions that are given a column's name as text.
-NAME_LOOKUPS = (exp.Columns, exp.DynamicIdentifier)
+# Functions that are given the name of what they read.
+NAME_LOOKUPS = (exp.Columns, exp.DynamicIdentifier, exp.NextValueFor)
 LITERALS = (
     *(exp.Literal, exp.Null, exp.Boolean, exp.National, exp.RawString, exp.UnicodeString),
     *(exp.HexString, exp.BitString, exp.ByteString),
@@ -85,7 +86,7 @@ ROW_MAKER_NAMES = (
     r"|regexp_(split_to_table|matches)|string_to_table|generate_subscripts|stack|inline_outer"
 )
 
-_SPELLED = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY", "for_": "FOR XML or FOR JSON"}
+_SPELLED = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY"}
 
 
 def not_understood(what: str) -> Uses:
