@@ -21,6 +21,13 @@ def column_lineage(
         source: A dbt project, a hub, or the path of a DataHub metadata file.
         project: With a hub or a file, the dbt project whose SQL gives each edge its kind.
         twins: False gives one node per table, in place of DataHub's dbt and warehouse twins.
+
+    Returns:
+        A `Lineage`, for `propagate`.
+
+    >>> lineage = tk.column_lineage(tk.load_dbt("data/samples/target"), twins=False)
+    >>> lineage.edges.filter(column="total_charge")["upstream_column"].sort().to_list()
+    ['fee', 'surcharge']
     """
     if not isinstance(twins, bool):
         raise ToolkitError(f"twins is {twins!r}. Pass True or False.")
@@ -29,22 +36,21 @@ def column_lineage(
     if isinstance(source, Project):
         if project not in (None, source):
             raise ToolkitError("Two projects were given. Load them together: load_dbt([a, b]).")
-        found = trace_project(source)
+        lineage = trace_project(source)
     else:
-        found = _read(source)
-        found = with_kinds(found, trace_project(project)) if project else found
-    return found if twins else found.without_twins()
+        lineage = _read(source)
+        lineage = with_kinds(lineage, trace_project(project)) if project else lineage
+    return lineage if twins else lineage.without_twins()
 
 
 def _read(source: object) -> Lineage:
     if isinstance(source, str | PathLike):
         if "://" in str(source):
             raise ToolkitError("column_lineage was given a URL. Pass tk.connect(url) instead.")
-        from toolkit.datahub.lineage.metadata_file import read_file
+        from toolkit.datahub import read_file
 
         return read_file(source)
-    from toolkit.datahub import Hub
-    from toolkit.datahub.lineage.aspects import read_hub
+    from toolkit.datahub import Hub, read_hub
 
     if not isinstance(source, Hub):
         raise ToolkitError(

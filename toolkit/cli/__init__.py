@@ -7,7 +7,7 @@ import click
 from toolkit.cli.check import check
 from toolkit.cli.init import init
 from toolkit.cli.publish import apply, plan
-from toolkit.cli.receipts import undo
+from toolkit.cli.receipts import receipts, undo
 from toolkit.cli.run import run
 from toolkit.errors import ToolkitError
 
@@ -37,7 +37,7 @@ class _Commands(click.Group):
             raise _Failure(f"The toolkit failed unexpectedly.\n{traceback.format_exc()}") from None
 
 
-@click.group(cls=_Commands, commands=[init, run, check, plan, apply, undo])
+@click.group(cls=_Commands, commands=[init, run, check, plan, apply, receipts, undo])
 @click.version_option(package_name="datahub-curation-toolkit")
 def main() -> None:
     """Curate a DataHub catalogue: domains, column documentation and freshness."""

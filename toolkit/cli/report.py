@@ -1,11 +1,13 @@
 """An executed notebook as one HTML page, for someone who does not read code.
 
-Two cell tags shape it. The first line of a `finding` cell's output goes in the list at the top.
-A `notebook-only` cell, such as a note on the controls, is left out.
+Three cell tags shape it. The first line of a `finding` cell's output goes in the list at the top.
+A `notebook-only` cell, such as a note on the controls, is left out. And if a `missing-input` cell
+gives any output, that is the finding, and the report ends there.
 """
 
 import copy
 import re
+from collections.abc import Iterator
 from html import escape
 from importlib.resources import files
 from typing import Any
@@ -21,7 +23,7 @@ _WIDGET = "application/vnd.jupyter.widget-view+json"
 def render_report(notebook: Any, name: str) -> str:
     """The page, which fetches nothing from the web. `name` is its title if it has no heading."""
     shown = copy.deepcopy(notebook)
-    shown.cells = [cell for cell in shown.cells if "notebook-only" not in _tags(cell)]
+    shown.cells = [cell for cell in _up_to_the_end(shown) if "notebook-only" not in _tags(cell)]
     for cell in shown.cells:
         if cell.cell_type == "code":
             cell.outputs = [out for out in cell.outputs if _WIDGET not in out.get("data", {})]
@@ -41,7 +43,7 @@ def render_report(notebook: Any, name: str) -> str:
 
 def findings_of(notebook: Any) -> list[str]:
     """The first line that each `finding` cell gave."""
-    cells = [cell for cell in notebook.cells if "finding" in _tags(cell)]
+    cells = [cell for cell in _up_to_the_end(notebook) if {"finding", "missing-input"} & _tags(cell)]
     texts = [
         output.get("text") or output.get("data", {}).get("text/plain", "")
         for cell in cells
@@ -92,5 +94,12 @@ def _take_title(notebook: Any) -> str | None:
     return None
 
 
-def _tags(cell: Any) -> list[str]:
-    return list(cell.metadata.get("tags", []))
+def _up_to_the_end(notebook: Any) -> Iterator[Any]:
+    for cell in notebook.cells:
+        yield cell
+        if "missing-input" in _tags(cell) and cell.get("outputs"):
+            return
+
+
+def _tags(cell: Any) -> set[str]:
+    return set(cell.metadata.get("tags", []))

@@ -5,7 +5,7 @@ from .browser import table_widget as table_widget
 from .charts import bar_chart as bar_chart
 from .charts import draw_heat_map as draw_heat_map
 from .editor import Editor as Editor
-from .result import Notice as Notice
+from .editor import Savable as Savable
 from .editor import row as row
 from .explorer import Explorer as Explorer
 from .explorer import View as View
@@ -16,11 +16,11 @@ from .map_layout import MapTable as MapTable
 from .map_layout import dbt_tables as dbt_tables
 from .map_layout import lay_out_map as lay_out_map
 from .progress_bar import progress as progress
+from .result import Notice as Notice
 from .result import Result as Result
 from .table import Preview as Preview
+from .table import plain_html as plain_html
 from .table import show as show
 from .wording import count as count
 from .wording import duration as duration
 from .wording import share as share
-from .editor import Savable as Savable
-from .table import plain_html as plain_html

@@ -15,6 +15,8 @@ MAX_BAR_LABEL_CHARACTERS = 52
 MAX_CELL_LABEL_CHARACTERS = 24
 # About this many characters fit side by side under a plot of the usual width.
 _CHARACTERS_ACROSS = 85
+# The share of the longest bar that one digit of its total needs, where labels leave least room.
+_SHARE_FOR_A_DIGIT = 0.02
 # On cells darker than this, white text is easier to read than black.
 _DARK_SHADE = 0.55
 
@@ -51,7 +53,9 @@ def bar_chart(
         for row, total in enumerate(totals):
             ax.text(total, row, f" {total:,.0f}", va="center", in_layout=False)
         ax.set_yticks(rows, [theme.clip(label, MAX_BAR_LABEL_CHARACTERS) for label in labels])
-        ax.set(xlabel=unit, xlim=(0, max(1, totals.max()) * 1.12), ylim=(len(labels) - 0.4, -0.6))
+        longest = max(1, totals.max())
+        room_for_total = longest * _SHARE_FOR_A_DIGIT * (len(f"{longest:,.0f}") + 3)
+        ax.set(xlabel=unit, xlim=(0, longest + room_for_total), ylim=(len(labels) - 0.4, -0.6))
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         ax.xaxis.set_major_formatter("{x:,.0f}")
         if any(drawn):

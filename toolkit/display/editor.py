@@ -9,7 +9,7 @@ from functools import cached_property
 from html import escape
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 import ipywidgets
 
@@ -43,12 +43,11 @@ class Editor(ABC, Generic[Choice]):
     choice, and draws it.
     """
 
-    def __init__(self, choice: Choice, path: StrPath | None = None, is_saved: bool = False) -> None:
-        """Start from `choice`. `is_saved` says that it was read from `path` and adds nothing."""
+    def __init__(self, choice: Choice) -> None:
         self.choice = choice
-        self._path = as_path(path).absolute() if path else None
-        self._is_saved = is_saved
-        self._file_text = _text_of(self._path)
+        self._path: Path | None = None
+        self._file_text = ""
+        self._is_saved = False
         self._controls: dict[str, Any] = {}
         self._is_updating = False
         self._status = ipywidgets.HTML()
@@ -73,6 +72,12 @@ class Editor(ABC, Generic[Choice]):
         _ = self._panel
         return self._controls
 
+    def keep_in(self, path: StrPath, is_saved: bool = False) -> Self:
+        """Name the choice's file. `is_saved` says that the choice is just what the file holds."""
+        self._path = as_path(path).absolute()
+        self._file_text, self._is_saved = _text_of(self._path), is_saved
+        return self
+
     def change(self, edit: Callable[[Choice], Choice]) -> None:
         """Replace the choice from code, as a control does. `edit` gives the new from the old."""
         edited = edit(self.choice)
@@ -93,7 +98,7 @@ class Editor(ABC, Generic[Choice]):
             )
         if not (self._is_saved and target == self._path):
             self.choice.save(target)
-        self._path, self._file_text, self._is_saved = target, _text_of(target), True
+        self.keep_in(target, is_saved=True)
         self._show_status()
         if self._file_text == before:
             return Notice(f"{name} is unchanged.")
@@ -201,8 +206,8 @@ def row(*widgets: ipywidgets.Widget) -> ipywidgets.Box:
     return ipywidgets.Box(widgets, layout={"flex_flow": "row wrap", "align_items": "center"})
 
 
-def _text_of(path: Path | None) -> str:
-    return read_text(path, "choice") if path and path.is_file() and path.stat().st_size else ""
+def _text_of(path: Path) -> str:
+    return read_text(path, "choice") if path.is_file() and path.stat().st_size else ""
 
 
 def _problem_html(message: str) -> str:

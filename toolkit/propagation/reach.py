@@ -33,6 +33,9 @@ from toolkit.propagation.simulation import Simulation
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from toolkit.dbt import Project
+    from toolkit.propagation.editor import PropagationEditor
+
 _MAX_DEPTHS_PLOTTED = 20
 _MAX_NAMED_IN_A_NOTE = 5
 
@@ -250,6 +253,18 @@ class Reach(Result):
         ['name', 'fills', 'file', 'ties']
         """
         return suggest_columns(self._simulation, columns)
+
+    def explore(self, project: "Project | None" = None) -> "PropagationEditor":
+        """An editor of the limits and of `review`, whose `choice` is the `Reach` as it stands.
+
+        Its map has a band for each schema or, given the dbt project, for each folder.
+
+        >>> tk.propagate(tk.Lineage()).explore().controls["Depth"].value
+        5
+        """
+        from toolkit.propagation.editor import PropagationEditor
+
+        return PropagationEditor(self, project)
 
     def save(self, path: StrPath) -> Path:
         """Save the options, for `toolkit plan` and the publishing notebook. Returns the path.

@@ -1,3 +1,4 @@
+from .choices import Choice as Choice
 from .choices import load_choices as load_choices
 from .inputs import Workspace as Workspace
 from .inputs import open_workspace as open_workspace

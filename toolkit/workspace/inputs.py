@@ -2,13 +2,28 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from toolkit.dbt import Project, load_dbt
+from toolkit.display import Notice
 from toolkit.errors import ToolkitError
 from toolkit.files import as_path
-from toolkit.workspace.choices import Choice, load_choices
+from toolkit.workspace.choices import (
+    DOMAINS_FILE,
+    FRESHNESS_FILE,
+    PROPAGATION_FILE,
+    Choice,
+    load_choices,
+)
 from toolkit.workspace.settings import SETTINGS_FILE, DbtProfile, Settings, read_settings
+
+if TYPE_CHECKING:
+    from toolkit.display import Editor
+    from toolkit.lineage import Lineage
+    from toolkit.workspace.publisher import Publisher
+
+# The limits among which a first choice is recommended.
+_DEPTHS, _FANOUTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16), (1, 2, 5, 10, 100, 1000)
 
 
 class Workspace:
@@ -37,6 +52,13 @@ class Workspace:
                 f"{SETTINGS_FILE}, which `toolkit init DIR --dbt PATH` writes."
             )
         return self.project
+
+    @cached_property
+    def lineage(self) -> "Lineage":
+        """The project's column lineage."""
+        from toolkit.lineage import trace_project
+
+        return trace_project(self.require_project())
 
     @cached_property
     def earlier(self) -> Project | None:
@@ -86,6 +108,59 @@ class Workspace:
             timezone=self.settings.resolve("timezone"),
             defaults=defaults,
         )
+
+    def missing(self, *inputs: str) -> Notice | None:
+        """A notice that all of these inputs ("dbt", "warehouse") are absent; None if one is here."""
+        present = {"dbt": self.settings.dbt or self.settings.recipe}
+        present["warehouse"] = self.settings.warehouse
+        if any(present[name] for name in inputs):
+            return None
+        what = " or ".join("dbt project" if name == "dbt" else name for name in inputs)
+        return Notice(
+            f"There is no {what}, so this notebook has nothing to do. "
+            f"Name one as `{'` or `'.join(inputs)}` in {SETTINGS_FILE}."
+        )
+
+    def edit_domains(self) -> "Editor[Any]":
+        """An editor of the saved domains choice or, if there is none, of the recommendation."""
+        from toolkit.domains import compare_domains, load_choice
+
+        path, project = self.choices / DOMAINS_FILE, self.require_project()
+        if path.exists():
+            choice = load_choice(path, project)
+        else:
+            choice = compare_domains(project).choose(steward=self.settings.resolve("steward"))
+        return choice.explore().keep_in(path, is_saved=path.exists())
+
+    def edit_propagation(self) -> "Editor[Any]":
+        """An editor of the saved propagation choice or, if there is none, of recommended limits."""
+        from toolkit.propagation import load_choice, propagate, sweep
+
+        path = self.choices / PROPAGATION_FILE
+        if path.exists():
+            reach = load_choice(path, self.lineage)
+        else:
+            reach = propagate(self.lineage, self.settings.resolve("action"))
+            grid = sweep(reach, max_propagation_depth=_DEPTHS, max_propagation_fanout=_FANOUTS)
+            reach = reach.with_changes(**grid.recommend())
+        return reach.explore(self.project).keep_in(path, is_saved=path.exists())
+
+    def edit_freshness(self) -> "Editor[Any]":
+        """An editor of the saved checks, with a suggestion for each table that has none."""
+        from toolkit.freshness import survey_freshness
+
+        path = self.choices / FRESHNESS_FILE
+        names = ("schema", "now", "timezone", "holidays", "threads")
+        options = {name: value for name in names if (value := self.settings.resolve(name))}
+        survey = survey_freshness(self.warehouse, project=self.project, start_from=path, **options)
+        # New tables may have been found. If none was, saving leaves the file as it is.
+        return survey.explore().keep_in(path)
+
+    def publisher(self) -> "Publisher":
+        """Connect to the server in TOOLKIT_DATAHUB_URL or, without one, start a sandbox."""
+        from toolkit.workspace.publisher import Publisher
+
+        return Publisher(self)
 
 
 def open_workspace(**overrides: Any) -> Workspace:
