@@ -1,6 +1,7 @@
 """Planning, applying and undoing, against a sandbox in another process with 5 ms added."""
 
 import multiprocessing
+import shutil
 import time
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,7 +13,7 @@ import polars as pl
 import toolkit as tk
 from benchmarks.harness import case
 from benchmarks.inputs import dbt_project
-from toolkit.datahub.client import Write, batches
+from toolkit.datahub.client import READ_BATCH, Write, batches
 
 DELAY = 0.005
 SMALL = (100, 1_000, 10_000)
@@ -67,20 +68,48 @@ def publish_domains(size):
         yield lambda: hub.plan(choice).apply()
 
 
-@publish_domains.peer("SDK read-then-emit", sizes=[10_000])
-def sdk_loop(size):
+@contextmanager
+def sdk_batches(size, read_back):
+    """Read in batches, and write the missing domains in batches, with no precondition."""
     from datahub.metadata.schema_classes import DomainsClass
 
     from tests.datahub.catalogue import graph_of, proposal
 
-    def loop():
-        for urn, domain in choice.assignments.iter_rows():
-            if graph.get_aspect(urn, DomainsClass) is None:
-                graph.emit(proposal(urn, DomainsClass([f"urn:li:domain:{domain}"])))
+    def read():
+        entities = {}
+        for batch in batches(wanted, READ_BATCH):
+            entities |= graph.get_entities("dataset", batch, ["status", "domains"])
+        return entities
+
+    def publish():
+        existing = read()
+        graph.emit_mcps(
+            [
+                proposal(urn, DomainsClass([f"urn:li:domain:{domain}"]))
+                for urn, domain in wanted.items()
+                if urn in existing and "domains" not in existing[urn]
+            ]
+        )
+        if read_back:
+            assert all("domains" in aspects for aspects in read().values())
 
     with domains(size) as (hub, choice):
-        graph = graph_of(hub)
-        yield loop
+        wanted = dict(choice.assignments.select("urn", "domain").iter_rows())
+        # Rest.li is the quicker of the SDK's two ways to write.
+        graph = graph_of(hub, openapi_ingestion=False)
+        yield publish
+
+
+@publish_domains.peer("SDK get_entities, emit_mcps and read back", sizes=[10_000])
+def sdk_verified(size):
+    with sdk_batches(size, read_back=True) as publish:
+        yield publish
+
+
+@publish_domains.peer("the same, with no read back", sizes=[10_000])
+def sdk_unverified(size):
+    with sdk_batches(size, read_back=False) as publish:
+        yield publish
 
 
 @case("plan, apply and verify: descriptions", SMALL, "changes")
@@ -171,9 +200,29 @@ def source(size):
         yield lambda: list(DomainSource.create(config, context).get_workunits())
 
 
-@case("sandbox", (60, 120, 600), "nodes")
+@case("hub.receipts", (10, 1_000, 10_000), "hourly runs")
+def past_runs(size):
+    now = datetime(2026, 3, 10, tzinfo=UTC)
+    feed = pl.DataFrame({"at": pl.datetime_range(now - timedelta(30), now, "1h", eager=True)})
+    [urn] = table_urns(1)
+    with catalogue("status", {}, [urn]) as hub:
+        for hours in (0, 1):
+            result = tk.detect_freshness(feed, now=now + timedelta(hours=hours), urn=urn)
+            hourly = hub.plan(result).apply().path
+        for number in range(size - 2):
+            shutil.copy(hourly, hourly.with_name(f"{number}.json"))
+        yield hub.receipts
+
+
+@case("sandbox", (60, 600, 6_000), "nodes")
 def seed(size):
-    import toolkit.datahub.sandbox.seed  # noqa: F401
+    import toolkit.datahub.sandbox.dbt_source  # noqa: F401
 
     project = tk.load_dbt(dbt_project(size))
     yield lambda: tk.sandbox(project).close()
+
+
+@case("column_lineage of a new sandbox", (60, 120, 600), "nodes")
+def seed_with_lineage(size):
+    with tk.sandbox(tk.load_dbt(dbt_project(size))) as hub:
+        yield lambda: tk.column_lineage(hub)

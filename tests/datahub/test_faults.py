@@ -13,7 +13,10 @@ import pytest
 from datahub.metadata import schema_classes as model
 
 import toolkit as tk
+from tests.datahub.catalogue import Catalogue
 from tests.datahub.proxy import proxy
+from toolkit.datahub import client
+from toolkit.datahub.publishing import writer
 
 
 @pytest.fixture
@@ -96,6 +99,24 @@ def test_a_run_that_is_refused_midway_can_be_finished_or_undone(cat, results, st
     assert set(receipt.outcomes) == {"applied", "not applied"}
     getattr(receipt, then)()
     assert_published_once(cat, results) if then == "finish" else assert_nothing_published(cat)
+
+
+@pytest.mark.parametrize("then", ["finish", "undo"])
+def test_one_of_many_batches_in_flight_is_refused(cat, monkeypatch, then):
+    monkeypatch.setattr(writer, "WRITE_BATCH", 2)
+    monkeypatch.setattr(client, "READ_BATCH", 7)
+    tables = {f"t{n}": "sales" for n in range(40)}
+    Catalogue(cat.hub, tables)
+
+    def refuse(request):
+        return (401, b"") if request.is_write and b"main.t11," in request.body else None
+
+    with proxy(cat.hub.url, refuse) as faulty, pytest.raises(tk.ToolkitError, match="401"):
+        tk.connect(faulty.url, cat.hub.token).plan(cat.choice(**tables)).apply()
+    receipt = saved_receipt(cat)
+    assert set(receipt.outcomes) == {"applied", "not applied"}
+    assert getattr(receipt, then)().conflicts.is_empty()
+    assert cat.hub.domains()["label"].count() == (40 if then == "finish" else 0)
 
 
 @pytest.mark.full

@@ -2,7 +2,8 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from urllib.parse import quote_plus
@@ -17,8 +18,11 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 READ_BATCH = 500
+# Enough to keep the server busy while we wait or work. DataHub's own REST sink sends 15 at once.
+REQUESTS_AT_ONCE = 4
 MAX_URN_BYTES = 512
 # DataHub's front end passes on requests of up to 10 MB.
 MAX_WRITE_BYTES = 8_000_000
@@ -100,6 +104,17 @@ def batches(items: Iterable[Item], size: int) -> list[list[Item]]:
     return [each[i : i + size] for each in by_type.values() for i in range(0, len(each), size)]
 
 
+def in_parallel(send: Callable[[Item], Answer], items: list[Item], label: str) -> list[Answer]:
+    """Send a few batches at a time. After an error or Ctrl-C, only those under way are finished."""
+    if len(items) == 1:
+        return [send(items[0])]
+    pool = ThreadPoolExecutor(REQUESTS_AT_ONCE)
+    try:
+        return list(progress(pool.map(send, items), label, len(items)))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 class Client:
     """Reads and writes aspects as plain JSON, which is many times quicker than the SDK's classes.
 
@@ -119,14 +134,15 @@ class Client:
     def read(self, urns: Iterable[str], aspects: Sequence[str]) -> dict[str, Aspects]:
         """These aspects (all, if none is named) from the primary store, for URNs that have any."""
         wanted: Json = {aspect: {} for aspect in aspects}
-        entities: dict[str, Aspects] = {}
-        for batch in progress(batches(dict.fromkeys(urns), READ_BATCH), "Reading DataHub"):
+
+        def read_batch(batch: list[str]) -> dict[str, Aspects]:
             path = f"{ENTITIES}/{entity_type(batch[0])}/batchGet?systemMetadata=true"
-            for entity in self.request(path, [{"urn": urn} | wanted for urn in batch]):
-                # Asked only for aspects that its release lacks, the server sends all the others.
-                if stored := _aspects(entity, aspects or entity):
-                    entities[entity["urn"]] = stored
-        return entities
+            reply = self.request(path, [{"urn": urn} | wanted for urn in batch])
+            # Asked only for aspects that its release lacks, the server sends all the others.
+            return {entity["urn"]: _aspects(entity, aspects or entity) for entity in reply}
+
+        pages = in_parallel(read_batch, batches(dict.fromkeys(urns), READ_BATCH), "Reading DataHub")
+        return {urn: stored for page in pages for urn, stored in page.items() if stored}
 
     def read_pairs(self, wanted: Iterable[tuple[str, str]]) -> dict[str, Aspects]:
         """`read`, for pairs of a URN and one of its aspects."""

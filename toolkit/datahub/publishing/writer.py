@@ -1,13 +1,22 @@
 """Writes a plan's changes to the server. `states.py` has the table of what is written when."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 
 from toolkit.datahub.changes import EVENT, Change
-from toolkit.datahub.client import Aspects, Client, Outdated, Stored, Write, batches, entity_type
+from toolkit.datahub.client import (
+    Aspects,
+    Client,
+    Outdated,
+    Stored,
+    Write,
+    batches,
+    entity_type,
+    in_parallel,
+)
 from toolkit.datahub.lineage import by_name, column_of, is_deleted
 from toolkit.datahub.planning import place_of
 from toolkit.datahub.publishing.states import Outcome, state_of
-from toolkit.display import progress
 
 WRITE_BATCH = 200
 
@@ -57,8 +66,13 @@ def commit(
     client: Client, changes: Sequence[Change], entities: Entities, decide: Decide, label: str
 ) -> None:
     """Make the writes that `decide` asks for, each on condition that its aspect is as read."""
-    for batch in progress(batches(changes, WRITE_BATCH), label):
+
+    def send(batch: list[Change]) -> None:
         _commit_batch(client, batch, [target_of(change, entities) for change in batch], decide)
+
+    # One type of entity at a time, so that a refusal of one type stops the run there.
+    for _, of_one_type in groupby(batches(changes, WRITE_BATCH), lambda b: entity_type(b[0].urn)):
+        in_parallel(send, list(of_one_type), label)
 
 
 def _commit_batch(

@@ -1,6 +1,7 @@
 """The routes of DataHub's Rest.li and OpenAPI services that the SDK and the toolkit call."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -8,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote_plus
 
 from toolkit.datahub.client import ENTITIES, Json, entity_type
-from toolkit.datahub.sandbox.schema import is_known, is_timeseries, key_of, record_name
+from toolkit.datahub.sandbox.schema import is_known, is_timeseries, key_name, key_of, record_name
 from toolkit.datahub.sandbox.store import NO_LIMIT, PreconditionFailed, Proposal, Store
 
 _RELATIONSHIP_ASPECTS = {
@@ -51,9 +52,9 @@ class Request:
 
     def get_entity(self, urn: str) -> Json:
         wanted = self.query.get("aspects", "").removeprefix("List(").removesuffix(")")
-        key, key_value = key_of(urn)
+        stored = self.store.latest([urn], wanted.split(",") if wanted else [])[urn]
         # The server makes up the key, even for an entity that does not exist.
-        rows = {key: {"value": key_value}} | self.store.entity(urn, wanted and wanted.split(","))
+        rows = {key_name(entity_type(urn)): {"value": key_of(urn)}} | stored
         aspects = {
             name: {"name": name, "type": "VERSIONED", "version": 0} | row
             for name, row in rows.items()
@@ -105,7 +106,7 @@ class Request:
             urn
             for urn in self.store.urns(after=self.query.get("scrollId", ""))
             if (not types or entity_type(urn) in types)
-            and self.store.history(urn, key_of(urn)[0])
+            and self.store.exists(urn)
             and (deleted_too or not self.store.value(urn, "status").get("removed"))
         )
         page = list(islice(listed, count))
@@ -130,7 +131,7 @@ class Request:
     def delete_entity(self, urn: str, aspect: str | None) -> Json:
         """OpenAPI's delete which, like the UI's, leaves an entity's time series behind."""
         self.store.mode.check_may_delete()
-        if aspect not in (None, key_of(urn)[0]):
+        if aspect not in (None, key_name(entity_type(urn))):
             self.store.delete(urn, aspect)
         else:
             self.store.delete_versioned(urn)
@@ -163,14 +164,16 @@ class Request:
                     raise
 
     def _entities(self, wanted: Iterable[tuple[str, Iterable[str]]]) -> list[Json]:
-        entities = []
+        groups: dict[tuple[str, frozenset[str]], list[str]] = defaultdict(list)
         for urn, aspects in wanted:
+            groups[entity_type(urn), frozenset(aspects)].append(urn)
+        entities = []
+        for (kind, names), urns in groups.items():
             # Unknown aspects are dropped first, so naming only those gets all of the entity's.
-            known = [aspect for aspect in aspects if is_known(urn, aspect, self.store.mode)]
-            rows = self.store.entity(urn, known)
-            if self.query.get("systemMetadata") != "true":
-                rows = {aspect: {"value": row["value"]} for aspect, row in rows.items()}
-            if rows:
+            known = [name for name in names if is_known(kind, name, self.store.mode)]
+            for urn, rows in self.store.latest(urns, known).items():
+                if self.query.get("systemMetadata") != "true":
+                    rows = {name: {"value": row["value"]} for name, row in rows.items()}
                 entities.append({"urn": urn} | rows)
         return entities
 

@@ -1,11 +1,15 @@
 """Checks URNs and aspects against DataHub's model, as the SDK ships it."""
 
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import avro.io
 from avro.errors import AvroTypeException
-from datahub.metadata.schema_classes import ASPECT_NAME_MAP, ENTITY_TYPE_TO_ASPECT_NAMES
+from datahub.metadata.schema_classes import (
+    ASPECT_NAME_MAP,
+    ENTITY_TYPE_TO_ASPECT_NAMES,
+    KEY_ASPECTS,
+)
 from datahub.metadata.urns import Urn
 from datahub.utilities.urns.error import InvalidUrnError
 
@@ -22,6 +26,7 @@ _PRIMITIVES: dict[str, tuple[type, ...]] = {
     "map": (dict,),
     "record": (dict,),
 }
+_FIELDS_BY_RECORD: dict[str, Json] = {}
 
 
 class Invalid(Exception):
@@ -42,28 +47,31 @@ def is_timeseries(aspect: str) -> bool:
     return aspect in ASPECT_NAME_MAP and ASPECT_NAME_MAP[aspect].ASPECT_TYPE == "timeseries"
 
 
-def is_known(urn: str, aspect: str, mode: Mode) -> bool:
-    """Whether the URN's type of entity has this aspect, in the release that is acted."""
-    kind = entity_type(urn)
-    is_listed = aspect == f"{kind}Key" or aspect in ENTITY_TYPE_TO_ASPECT_NAMES.get(kind, ())
+def key_name(kind: str) -> str:
+    """The name of the key aspect of a type of entity."""
+    return KEY_ASPECTS[kind].ASPECT_NAME if kind in KEY_ASPECTS else ""
+
+
+def is_known(kind: str, aspect: str, mode: Mode) -> bool:
+    """Whether a type of entity has this aspect, in the release that is acted."""
+    is_listed = aspect == key_name(kind) or aspect in ENTITY_TYPE_TO_ASPECT_NAMES.get(kind, ())
     return is_listed and not mode.lacks_aspect(kind, aspect)
 
 
-@lru_cache(maxsize=4096)
-def key_of(urn: str) -> tuple[str, Json]:
-    """The name and the value of the key aspect that a valid URN spells."""
+def key_of(urn: str) -> Json:
+    """The key aspect that a URN spells, if the URN is valid."""
     if problem := urn_problem(urn):
         raise Invalid(f"Invalid urn {urn}: {problem}")
     try:
         parsed: Any = Urn.from_string(urn)
-        key = parsed.to_key_aspect()
-        return key.ASPECT_NAME, key.to_obj()
+        key: Json = parsed.to_key_aspect().to_obj()
     except (InvalidUrnError, AttributeError, AvroTypeException, ValueError) as error:
         raise Invalid(f"Invalid urn {urn}: {error!s:.200}") from None
+    return key
 
 
 def validate(urn: str, aspect: str, value: object, mode: Mode) -> None:
-    if aspect != key_of(urn)[0] and not is_known(urn, aspect, mode):
+    if not is_known(entity_type(urn), aspect, mode):
         raise Invalid(f"Unknown aspect {aspect} for entity {urn}")
     _check(ASPECT_NAME_MAP[aspect].RECORD_SCHEMA, value, f"/{aspect}", mode, holds_urns=False)
 
@@ -95,7 +103,7 @@ def _check(schema: Any, value: Any, path: str, mode: Mode, holds_urns: bool) -> 
 
 
 def _check_record(schema: Any, value: Json, path: str, mode: Mode) -> None:
-    fields = schema.fields_dict
+    fields = _fields_of(schema)
     for name in value:
         if name not in fields or mode.lacks_field(schema.name, name):
             raise Invalid(f"{path}/{name} :: unrecognized field found but not allowed")
@@ -115,7 +123,7 @@ def as_json(record: Any) -> Json:
 def _to_json(schema: Any, value: Any) -> Any:
     kind = schema.type
     if kind == "record":
-        fields = schema.fields_dict
+        fields = _fields_of(schema)
         given = ((name, item) for name, item in value.items() if item is not None)
         return {name: _to_json(fields[name].type, item) for name, item in given}
     if kind == "array":
@@ -131,6 +139,14 @@ def _to_json(schema: Any, value: Any) -> Any:
         member for member in members if avro.io.validate(member, value)
     )
     return {_wire_name(member): _to_json(member, value)}
+
+
+def _fields_of(record: Any) -> Json:
+    """A record's fields by name. Avro builds this anew each time, and its schemas do not hash."""
+    name = record.fullname
+    if name not in _FIELDS_BY_RECORD:
+        _FIELDS_BY_RECORD[name] = record.fields_dict
+    return _FIELDS_BY_RECORD[name]
 
 
 def _wire_name(schema: Any) -> str:

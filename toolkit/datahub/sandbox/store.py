@@ -4,7 +4,8 @@ import sqlite3
 import threading
 import time
 import uuid
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 from msgspec import Raw
 from msgspec.json import decode, encode
 
-from toolkit.datahub.client import Json
+from toolkit.datahub.client import Json, entity_type
 from toolkit.datahub.patch import patched
 from toolkit.datahub.sandbox.modes import Mode
 from toolkit.datahub.sandbox.schema import (
@@ -21,6 +22,7 @@ from toolkit.datahub.sandbox.schema import (
     aspects_by_record_name,
     is_known,
     is_timeseries,
+    key_name,
     key_of,
     validate,
 )
@@ -158,20 +160,20 @@ class Store:
             {"value": decode(value), "systemMetadata": decode(system)} for value, system in rows
         ]
 
-    def entity(self, urn: str, aspects: Collection[str] = ()) -> dict[str, Json]:
-        """The latest of these aspects or, if none is named, of all, as JSON ready to send."""
+    def latest(self, urns: list[str], aspects: list[str]) -> dict[str, dict[str, Json]]:
+        """These aspects (all, if none is named) of the entities that have any, ready to send."""
         only = f"AND aspect IN ({','.join('?' * len(aspects))})" if aspects else ""
         # Beside max(), SQLite takes the other columns from the row that has the maximum.
         rows = self._db.execute(
-            f"SELECT aspect, value, system, max(version) FROM aspects WHERE urn = ? {only} "
-            "GROUP BY aspect",
-            (urn, *aspects),
+            "SELECT urn, aspect, value, system, max(version) FROM aspects "
+            f"WHERE urn IN (SELECT value FROM json_each(?)) {only} GROUP BY urn, aspect",
+            (encode(urns).decode(), *aspects),
         )
-        latest = {}
-        for aspect, value, system, _ in rows:
+        entities: dict[str, dict[str, Json]] = defaultdict(dict)
+        for urn, aspect, value, system, _ in rows:
             self._check_is_complete(aspect)
-            latest[aspect] = {"value": Raw(value), "systemMetadata": Raw(system)}
-        return latest
+            entities[urn][aspect] = {"value": Raw(value), "systemMetadata": Raw(system)}
+        return entities
 
     def value(self, urn: str, aspect: str) -> Json:
         return next((row["value"] for row in self.history(urn, aspect)), {})
@@ -186,18 +188,20 @@ class Store:
         return self._db.execute(
             "DELETE FROM aspects WHERE urn = ? AND aspect = coalesce(?, aspect) "
             "AND version BETWEEN ? AND ?",
-            (urn, None if aspect == key_of(urn)[0] else aspect, first, last),
+            (urn, None if aspect == key_name(entity_type(urn)) else aspect, first, last),
         ).rowcount
 
     def delete_versioned(self, urn: str) -> None:
         """Delete an entity, but not its time series."""
-        for aspect in self.aspect_names(urn):
+        rows = self._db.execute("SELECT DISTINCT aspect FROM aspects WHERE urn = ?", (urn,))
+        for (aspect,) in rows.fetchall():
             if not is_timeseries(aspect):
                 self._db.execute("DELETE FROM aspects WHERE urn = ? AND aspect = ?", (urn, aspect))
 
-    def aspect_names(self, urn: str) -> list[str]:
-        rows = self._db.execute("SELECT DISTINCT aspect FROM aspects WHERE urn = ?", (urn,))
-        return [name for (name,) in rows]
+    def exists(self, urn: str) -> bool:
+        """Whether it has its key. A deleted assertion's results can outlive it."""
+        query = "SELECT 1 FROM aspects WHERE urn = ? AND aspect = ?"
+        return bool(self._db.execute(query, (urn, key_name(entity_type(urn)))).fetchone())
 
     def ingest(self, proposal: Proposal) -> None:
         """Write an aspect, and the siblings that the server derives from it."""
@@ -207,18 +211,22 @@ class Store:
 
     def write(self, proposal: Proposal) -> None:
         urn, aspect, value = proposal.urn, proposal.aspect, proposal.value
+        # The URN of an entity that exists has been checked already.
+        new_key = None if self.exists(urn) else key_of(urn)
         if proposal.change == "PATCH":
             value = patched(aspect, self.value(urn, aspect), value)
         if not self._is_seeding:
             validate(urn, aspect, value, self.mode)
-        elif not is_known(urn, aspect, self.mode):
+        elif not is_known(entity_type(urn), aspect, self.mode):
             return
         system = {"runId": "no-run-id-provided", "lastObserved": int(time.time() * 1000)}
         system |= {name: given for name, given in (proposal.system or {}).items() if given}
         if is_timeseries(aspect):
             self._put(urn, aspect, value["timestampMillis"], value, system)
-        else:
-            self._put_next_version(proposal, value, system)
+            return
+        self._put_next_version(proposal, value, system)
+        if new_key:
+            self._put(urn, key_name(entity_type(urn)), 1, new_key, system | {"version": "1"})
 
     def _put_next_version(self, proposal: Proposal, value: Json, system: Json) -> None:
         urn, aspect = proposal.urn, proposal.aspect
@@ -230,9 +238,6 @@ class Store:
             value = _synced_domains(value, old["value"] if old else {})
         if old is None:
             version = 1
-            key, key_value = key_of(urn)
-            row = urn, key, encode(key_value), encode(system | {"version": "1"})
-            self._db.execute("INSERT OR IGNORE INTO aspects VALUES (?, ?, 1, ?, ?)", row)
         else:
             # An update replaces the run and keeps the rest, `properties` included.
             fresh = {name: system[name] for name in ("runId", "lastObserved")}
@@ -251,7 +256,7 @@ class Store:
         if proposal.change == "CREATE":
             exists = version != ABSENT
         elif proposal.change == "CREATE_ENTITY":
-            exists = bool(self.aspect_names(proposal.urn))
+            exists = self.exists(proposal.urn)
         else:
             raise Invalid(f"ChangeType not supported: {proposal.change}")
         if exists and headers.get("if-none-match") != "*":
