@@ -1,6 +1,5 @@
 """DataHub's JSON patches, whose paths pick a list's entries by key and not by position."""
 
-from functools import reduce
 from typing import Any
 
 from toolkit.datahub.client import Json
@@ -36,28 +35,38 @@ def patched(aspect: str, value: Json, patch: Json | list[Json]) -> Json:
 
 
 def _apply(node: Json, path: list[str], new: Any, keys: dict[str, list[str]]) -> None:
+    """Set what is at `path` to `new` or, if `new` is None, remove it."""
     field, *rest = path
-    if not rest:
+    if not rest and new is None:
         node.pop(field, None)
-        node |= {} if new is None else {field: new}
+    elif not rest:
+        node[field] = new
     elif field == "fineGrainedLineages":
         node[field] = _column_edges(node.get(field, []), rest, new)
     elif field in keys:
+        # The next parts of the path are the keys of an entry. Any others lead into that entry.
         wanted, deeper = dict(zip(keys[field], rest, strict=False)), rest[len(keys[field]) :]
         entries = node.get(field, [])
-        found = [e for e in entries if all(_key(e, key) == part for key, part in wanted.items())]
+        matches = [entry for entry in entries if _has_keys(entry, wanted)]
         if deeper:
-            entry = found[0] if found else wanted
+            entry = matches[0] if matches else wanted
             _apply(entry, deeper, new, keys)
             new = entry
-        node[field] = [e for e in entries if e not in found] + ([] if new is None else [new])
+        others = [entry for entry in entries if entry not in matches]
+        node[field] = others if new is None else [*others, new]
     else:
         _apply(node.setdefault(field, {}), rest, new, keys)
 
 
-def _key(entry: Any, key: str) -> Any:
-    names = filter(None, key.split("\u241f"))
-    return reduce(lambda node, name: (node or {}).get(name), names, entry) or ""
+def _has_keys(entry: Any, wanted: dict[str, str]) -> bool:
+    for key, expected in wanted.items():
+        value = entry
+        # A key can name a nested field, with U+241F between the names.
+        for name in filter(None, key.split("\u241f")):
+            value = (value or {}).get(name)
+        if (value or "") != expected:
+            return False
+    return True
 
 
 def _column_edges(edges: list[Json], path: list[str], new: Json | None) -> list[Json]:
@@ -65,7 +74,11 @@ def _column_edges(edges: list[Json], path: list[str], new: Json | None) -> list[
     operation, downstream, _query, upstream = path
     group = {"downstreams": [downstream], "transformOperation": operation}
     same = [edge for edge in edges if group.items() <= edge.items()]
+    others = [edge for edge in edges if edge not in same]
     upstreams = [urn for edge in same for urn in edge["upstreams"] if urn != upstream]
-    upstreams += [] if new is None else [upstream]
+    if new is not None:
+        upstreams.append(upstream)
+    if not upstreams:
+        return others
     group |= {"upstreamType": "FIELD_SET", "downstreamType": "FIELD", "upstreams": upstreams}
-    return [edge for edge in edges if edge not in same] + [group | (new or {})] * bool(upstreams)
+    return [*others, group | (new or {})]

@@ -50,7 +50,7 @@ def apply(client: Client, changes: Sequence[Change], plan_id: str) -> list[Outco
         commit(client, possible, entities, decide, "Publishing")
         attempted.update((change.urn, change.aspect) for change in possible)
 
-    outcomes = []
+    outcomes: list[Outcome] = []
     for change, state in zip(changes, inspect(client, changes, plan_id), strict=True):
         if state is not Outcome.NOT_APPLIED:
             outcomes.append(state)
@@ -131,7 +131,8 @@ def _key_aspect(urn: str) -> str:
 
 def _stages(changes: list[Change]) -> list[list[Change]]:
     """The changes in groups, each of which needs only the entities that earlier groups provide."""
-    stages, waiting = [], changes
+    stages: list[list[Change]] = []
+    waiting = changes
     while waiting:
         unprovided = {change.urn for change in waiting if _provides_entity(change)}
         ready = [change for change in waiting if unprovided.isdisjoint(change.needs)]

@@ -23,10 +23,10 @@ from toolkit.datahub.sandbox.store import Proposal
 
 class _Context(PipelineContext):
     # The inherited property builds these anew, twice for each record.
-    flags = FlagsConfig()
+    flags = FlagsConfig.model_validate({})
 
 
-class _QuickDuckDB(DuckDB):
+class _QuickDuckDB(DuckDB):  # type: ignore[misc]
     """sqlglot takes 2 ms to make a generator of DuckDB's SQL, and the source makes 20 a model."""
 
     def generator(self, **options: Any) -> Any:
@@ -76,9 +76,9 @@ class DbtSource(DBTCoreSource):
             dbt_nodes = [replace(node, columns=[]) for node in dbt_nodes]
         return super().create_target_platform_mces(dbt_nodes)
 
-    def _parse_cll(self, node: DBTNode, *context: Any) -> Any:  # type: ignore[override]
+    def _parse_cll(self, node: DBTNode, *context: Any) -> Any:
         if node.dbt_adapter == "duckdb":
-            node = replace(node, dbt_adapter=_QuickDuckDB())  # type: ignore[arg-type]
+            node = replace(node, dbt_adapter=_QuickDuckDB())
         return super()._parse_cll(node, *context)
 
     def _determine_cll_required_nodes(
