@@ -151,8 +151,7 @@ class ExpressionReader:
         """A gap, if the node could read a column that is not among its children."""
         if not isinstance(node, syntax.OPERATIONS) or isinstance(node, syntax.NAME_LOOKUPS):
             return syntax.not_understood(node.key)
-        # dbo is SQL Server's default schema, so dbo.f(x) is a function.
-        if self._rules.columns_have_methods and _is_prefixed_call(node) and node.this.name != "dbo":
+        if _is_prefixed_call(node) and not self._is_schema(node.this):
             return unknown("The SQL parser loses the columns in a call such as x.upper().")
         if isinstance(node, exp.Anonymous):
             is_given_constants = node.expressions and not node.find(
@@ -161,6 +160,10 @@ class ExpressionReader:
             if is_given_constants or self._rules.converts_in_brackets:
                 return unknown(f"It is not known which columns {node.name}(...) reads.")
         return []
+
+    def _is_schema(self, prefix: exp.Expr) -> bool:
+        """Whether what precedes `.f()` is surely a schema, as SQL Server's default one, dbo, is."""
+        return prefix.name == "dbo" if self._rules.columns_have_methods else is_dotted_name(prefix)
 
     def _shown(self, node: exp.Expr) -> str | None:
         """The node's SQL. This can alter the node, so it comes after all reading of it."""
@@ -206,8 +209,7 @@ def is_dotted_name(node: exp.Expr | None) -> bool:
 
 def _is_prefixed_call(node: exp.Expr) -> bool:
     """`name.f(x)`, where the name may be a schema's or a column's."""
-    is_call = isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
-    return is_call and is_dotted_name(node.this)
+    return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
 
 
 def _without_modifiers(node: exp.Expr) -> exp.Expr:
@@ -251,11 +253,9 @@ def _json_column(node: exp.Expr) -> exp.Expr | None:
 
 
 def _operands(node: exp.Expr) -> Iterable[exp.Expr]:
-    if _is_prefixed_call(node):
-        return [node.expression]
     if isinstance(node, exp.Dot):
-        # What follows the dot is a field's name, or a method with its arguments.
-        return [node.this, *node.expression.iter_expressions()]
+        # `schema.f(x)` reads x, and `(x).field` reads x.
+        return [node.expression if _is_prefixed_call(node) else node.this]
     return node.iter_expressions()
 
 
