@@ -27,7 +27,8 @@ def test_it_says_when_drift_was_not_checked():
     [
         ([model("law/a"), *BEFORE[1:]], "moved"),
         ([*BEFORE, model("hr/e")], "appeared"),
-        ([model(name) for name in "abcd"], "lost"),
+        ([model("a"), *BEFORE[1:]], "lost"),
+        ([*BEFORE, model("loose")], "unassigned"),
         ([model("hr/a", tags=["domain:hr", "domain:law"]), *BEFORE[1:]], "conflicts"),
     ],
 )
@@ -36,6 +37,28 @@ def test_a_finding_exits_with_1_unless_it_is_allowed(after, kind):
     result = check(*arguments)
     assert result.exit_code == 1 and kind in result.output
     assert check(*arguments, "--allow", kind).exit_code == 0
+
+
+def test_a_project_in_which_no_table_has_a_domain_fails():
+    path = manifest(model("a"), model("b"))
+    assert "Failed on: empty" in check("--dbt", path).output
+    assert check("--dbt", path, "--allow", "empty").exit_code == 0
+
+
+def test_a_new_model_needs_no_domain_if_an_override_says_so_or_it_is_tooling():
+    after = manifest(*BEFORE, model("scratch_1"), model("runs", package="elementary"))
+    choice = tk.compare_domains(tk.load_dbt(after)).choose(overrides={"scratch_*": None})
+    arguments = ("--dbt", after, "--against", manifest(*BEFORE))
+    assert "1 new model has no domain: scratch_1" in check(*arguments).output
+    assert check(*arguments, "--choice", choice.save("d.yml")).exit_code == 0
+
+
+def test_a_rule_that_matches_nothing_fails():
+    path = manifest(*BEFORE)
+    saved = tk.compare_domains(tk.load_dbt(path)).choose(overrides={"tag:x": "hr"}).save("d.yml")
+    result = check("--dbt", path, "--choice", saved)
+    assert result.exit_code == 1 and "tag:x" in result.output
+    assert check("--dbt", path, "--choice", saved, "--allow", "unmatched").exit_code == 0
 
 
 def test_a_saved_override_settles_a_conflict():

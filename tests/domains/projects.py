@@ -33,6 +33,7 @@ def source(path, package="shop", **fields):
     source_name, name = dotted.split(".")
     return model(name, package=package, kind="source", schema=source_name, **fields) | {
         "unique_id": f"source.{package}.{dotted}",
+        "source_name": source_name,
         "fqn": [package, *folders, source_name, name],
         "original_file_path": "/".join(["models", *folders, "sources.yml"]),
     }

@@ -42,12 +42,10 @@ def test_a_model_tagged_with_two_domains_is_a_conflict_that_shows_both(compariso
     ]
 
 
-def test_letter_case_and_layers_are_not_conflicts(comparison):
-    assert set(comparison.conflicts["name"]) == {"b", "c"}
-    assert (
-        comparison.conflicts.filter(name="b", strategy="fqn")["evidence"].item()
-        == "models/prison/b.sql"
-    )
+def test_letter_case_layers_and_merged_names_are_not_conflicts(comparison):
+    assert set(comparison.conflicts["name"]) == {"c"}
+    assert comparison.conflicts.equals(comparison.choose().conflicts)
+    assert comparison.conflicts.filter(strategy="fqn")["evidence"].item() == "models/courts/c.sql"
 
 
 def test_coverage_by_resource_type(comparison):

@@ -1,7 +1,6 @@
 import matplotlib.pyplot as plt
 import pytest
 
-import toolkit as tk
 from tests.domains.projects import compared, model
 from tests.plots import assert_legible
 
@@ -42,16 +41,3 @@ def test_plots_show_the_numbers_on_the_callers_axes():
     assert comparison.choose("fqn").plot_flow(flow).get_title().startswith("50% of 2 lineage edges")
     comparison.plot_split("group", "fqn", ax=split)
     assert [label.get_text() for label in split.get_yticklabels()] == ["law → hr"]
-
-
-def test_the_explorers_code_reproduces_its_picture(samples):
-    comparison = tk.compare_domains(tk.load_dbt(samples / "target"))
-    explorer = comparison.explore()
-    assert explorer.render()[0] == "comparison.choose()"
-    for name, control in explorer.controls.items():
-        if name.startswith("place"):
-            control.value = "group" if name == "place_2" else "(none)"
-    view = explorer.view(**{name: control.value for name, control in explorer.controls.items()})
-    assert view.code == "comparison.choose('group', screen=True)"
-    assert view.axes.get_title() == eval(view.code).plot().get_title()
-    assert "3 domains" in view.axes.get_title()

@@ -60,7 +60,7 @@ def test_layer_first_layout_takes_the_marts_folders_and_not_the_source_systems()
         [source("stripe.a"), model("stripe/charges", "stripe.a"), model("marts/x", "charges")],
         [model("lookups_2020/codes", kind="seed")],
         several("edr/alerts", 30, package="elementary", group="edr", tags=["domain:edr"]),
-        several("reports_x", 30, package="vendor"),
+        several("reports_x", 8, package="vendor"),
     ],
     ids=["subfolder", "prefixed", "mirror", "seed", "utility", "installed"],
 )

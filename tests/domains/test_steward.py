@@ -67,7 +67,7 @@ def test_entries_for_another_project_are_left_out():
     choice = choose("domain,label,project\nopg,Theirs,bank\n")
     assert "Theirs" not in choice.definitions["label"]
     assert "no entry for this project" in repr(choice)
-    assert "steward" not in choice.save("d.yml").read_text()
+    assert "steward: stewards.csv" in choice.save("d.yml").read_text()
 
 
 def test_an_entry_for_this_project_outranks_a_general_one():

@@ -1,103 +1,131 @@
 """Runs the strategies, and marks each answer that cannot be a domain."""
 
-from collections.abc import Mapping
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
 from functools import partial
+from typing import Any
 
 import msgspec
 import polars as pl
 
 from toolkit.dbt import Project
-from toolkit.domains import layout, names, strategies
-from toolkit.domains.names import AMBIGUOUS, LAYERS, VAGUE, fold, is_layer, is_utility, spells
+from toolkit.domains import layout, strategies
+from toolkit.domains.names import (
+    AMBIGUOUS,
+    LAYERS,
+    VAGUE,
+    fold,
+    folded,
+    is_layer,
+    is_utility,
+    spells,
+)
 from toolkit.domains.strategies import LOCATION_KEYS, Strategy
-from toolkit.errors import ToolkitError, suggest
+from toolkit.errors import ToolkitError, as_list
+from toolkit.files import convert
 
 # Someone wrote "domain" beside these answers; the other strategies only guess.
 DECLARED = ("meta", "tag", "external_location")
 BY_FOLDER = ("fqn", "folder")
 _RESERVED = (*DECLARED, "group", *BY_FOLDER, "package", "lineage", "override", "unique_id")
-_EVIDENCE = {
-    "meta": pl.col("meta"),
-    "tag": pl.col("tags").list.join(", "),
-    "external_location": pl.col("location"),
-    "group": "group: " + pl.col("group"),
-    "package": "package: " + pl.col("package"),
-}
+OPTIONS = ("meta_key", "location_keys", "known_domains", "layers", "not_layers")
+# Each key of BigQuery's labels is a strategy. The rarest of many keys cover too little to matter.
+MAX_LABEL_KEYS = 8
+
+
+class Flaw(StrEnum):
+    """Why an answer is no domain. `screen=True` skips these, so they are part of the format."""
+
+    LAYER = "a layer"
+    INSTALLED = "an installed package's folder"
+    SOURCE_FOLDER = "a source system or subfolder"
+    FILE_NAME = "a file name"
+    OWN_PACKAGE = "the project itself"
+    UNLINKED_PACKAGE = "a package linked to nothing"
+    SOURCE_PACKAGE = "a source system"
+    UTILITY = "a utility package"
 
 
 class Settings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """The options of the built-in strategies."""
+    """The options of the built-in strategies. `layers` replaces `LAYERS`; the next two amend it."""
 
     meta_key: str = "domain"
     location_keys: tuple[str, ...] = LOCATION_KEYS
     known_domains: tuple[str, ...] = ()
     layers: tuple[str, ...] = LAYERS
+    added_layers: tuple[str, ...] = ()
+    removed_layers: tuple[str, ...] = ()
     not_layers: tuple[str, ...] = ()
+
+    def layer_words(self) -> tuple[str, ...]:
+        kept = (word for word in self.layers if word not in self.removed_layers)
+        return (*kept, *self.added_layers)
+
+    def shortened(self) -> "Settings":
+        """The same settings, with the layers given as changes to `LAYERS` if that is shorter."""
+        words = self.layer_words()
+        added = tuple(word for word in words if word not in LAYERS)
+        removed = tuple(word for word in LAYERS if word not in words)
+        if len(added) + len(removed) > len(words):
+            return self
+        changes = {"layers": LAYERS, "added_layers": added, "removed_layers": removed}
+        return msgspec.structs.replace(self, **changes)
+
+
+def settings_from(options: Mapping[str, Any]) -> Settings:
+    """The settings, from the `OPTIONS` as a user gave them."""
+    if isinstance(options["layers"], str):
+        raise ToolkitError(
+            f"layers replaces the whole list. To add one, pass [*LAYERS, {options['layers']!r}]."
+        )
+    lists = {name: as_list(value) for name, value in options.items() if name != "meta_key"}
+    return convert({**options, **lists}, Settings, "An argument of compare_domains").shortened()
 
 
 class Answers:
-    """What every strategy but `lineage` says of a project.
+    """What the strategies say of a project, `lineage` aside.
 
-    `claims` has a row for each answer: `node` (a row of `nodes`), `strategy`, `answer`, its folded
-    `key`, whether it is the strategy's `sole` answer there, and its `flaw`, if it has one.
+    Attributes:
+        nodes: `project.nodes`, with the row number `node`, the columns of `layout.roles`, and
+            whether each is a `model`, `rooted` (in a loaded project and not an installed
+            package), in a `utility` package, and the project's `own`.
+        folders: The `layout.folder_rows` of the nodes.
+        edges: The `layout.edges` between them.
+        names: The strategies that were run.
+        declared: Those of them that read a declaration, and do not guess.
+        claims: A row for each answer: `node`, `strategy`, `answer`, its folded `key`, whether it
+            is the strategy's `sole` answer for that node, and its `flaw` if it has one.
     """
 
     def __init__(self, project: Project, settings: Settings, custom: Mapping[str, Strategy]):
-        if not isinstance(project, Project):
-            raise ToolkitError(
-                f"Expected a dbt project, not a {type(project).__name__}. "
-                "Pass the result of load_dbt(path)."
-            )
-        if not isinstance(custom, Mapping) or any(name in _RESERVED for name in custom):
-            raise ToolkitError(
-                'strategies must map new names to functions, as in {"schema": by_schema}. '
-                f"These names are taken: {', '.join(_RESERVED)}."
-            )
+        _check_arguments(project, custom)
         self.project, self.settings, self.custom = project, settings, custom
-        layers, spared = settings.layers, settings.not_layers
+        self.project_names = tuple(sorted({part.name for part in project.parts}))
+        self.layers = settings.layer_words()
+        self.folders = layout.folder_rows(project.nodes, self.layers, settings.not_layers)
         self.edges = layout.edges(project.nodes)
-        rooted = pl.col("package").eq_missing(pl.col("project"))
-        packages = project.nodes["package"].unique().to_frame()
-        tooling = packages.filter(is_utility(pl.col("package")))["package"].implode()
-        self.nodes = (
-            project.nodes.hstack(layout.roles(project.nodes, layers, spared))
-            .with_row_index("node")
-            .with_columns(model=pl.col("resource_type") == "model", rooted=rooted)
-            .with_columns(utility=~rooted & pl.col("package").is_in(tooling, nulls_equal=True))
-            # A root project with no models of its own is a shell around its packages.
-            .with_columns(own=rooted | ~((rooted & pl.col("model")).any() | pl.col("utility")))
-        )
-        functions: dict[str, Strategy] = {
-            "meta": partial(strategies.meta, key=settings.meta_key),
-            "tag": partial(strategies.tag, known=settings.known_domains),
-            "external_location": partial(strategies.external_location, keys=settings.location_keys),
-            "group": strategies.group,
-            "fqn": strategies.fqn,
-            "folder": partial(strategies.folder, layers=layers, not_layers=spared),
-            "package": strategies.package,
-            **custom,
-        }
-        self.names = (*functions, "lineage")
-        self.claims = self._screen(pl.concat(map(self._ask, functions, functions.values())))
-        self.blank = project.nodes["name"].clear(project.nodes.height)
+        self.nodes = _with_roles(project.nodes, self.folders)
+        functions = self._built_in() | dict(custom)
+        self.names = tuple(functions)
+        declaring = (*DECLARED, f"label:{settings.meta_key}")
+        self.declared = tuple(name for name in self.names if name in declaring)
+        rows = pl.concat(_ask(project.nodes, *named) for named in functions.items())
+        self.claims = self._screen(rows.rechunk())
 
-    def spread(self, rows: pl.DataFrame, column: str) -> pl.Series:
+    def blank(self) -> pl.Series:
+        """A null for every node."""
+        return self.nodes["name"].clear(self.nodes.height)
+
+    def per_node(self, rows: pl.DataFrame, column: str) -> pl.Series:
         """A value or null for every node, from rows that name each node at most once."""
-        return self.blank.clone().scatter(rows["node"], rows[column])
-
-    def require(self, strategy: str) -> str:
-        """The name, if it is a strategy's."""
-        if strategy not in self.names:
-            raise ToolkitError(
-                f"There is no strategy {strategy!r}. {suggest(str(strategy), self.names)} "
-                "Pass one of your own in strategies=."
-            )
-        return strategy
+        return self.blank().scatter(rows["node"], rows[column])
 
     def lineage_claims(self, keys: pl.Series, claims: pl.DataFrame) -> pl.DataFrame:
         """The claims of `lineage`, given the others' `claims` and the key that each node won."""
         # A node that is claimed but not won has several domains, so lineage must not look past it.
-        keys = keys.fill_null(self.blank.clone().scatter(claims["node"], ""))
+        keys = keys.fill_null(self.blank().scatter(claims["node"], ""))
         fed = strategies.lineage(self.edges, keys, self.nodes["feeder"])
         rows = self.nodes.select("node", key=fed).filter(~self.nodes["utility"])
         rows = rows.join(claims["key", "answer"].unique("key", keep="first"), "key")
@@ -107,79 +135,157 @@ class Answers:
         """The claims on each node that has several domains, with what each was read from."""
         contested = claims.filter(pl.col("key").n_unique().over("node") > 1)
         rows = contested.join(self.nodes, "node", maintain_order="left")
-        sources = (pl.when(strategy=name).then(source) for name, source in _EVIDENCE.items())
-        evidence = pl.coalesce(*sources, "path")
+        evidence = (
+            pl.when(strategy="meta").then("meta")
+            .when(strategy="tag").then(pl.col("tags").list.join(", "))
+            .when(strategy="external_location").then("location")
+            .when(strategy="group").then("group: " + pl.col("group"))
+            .when(strategy="package").then("package: " + pl.col("package"))
+            .when(strategy="schema").then("schema: " + pl.col("schema"))
+            .when(pl.col("strategy").str.starts_with("label:")).then("labels")
+            .otherwise("path")
+        )  # fmt: skip
         shown = rows.select("unique_id", "name", "strategy", domain="answer", evidence=evidence)
         return shown.sort("unique_id", maintain_order=True)
 
-    def _ask(self, name: str, strategy: Strategy) -> pl.DataFrame:
-        nodes = self.project.nodes
-        try:
-            given = strategy(nodes)
-            if isinstance(given, list | tuple) and list in map(type, given):
-                lists = [each if isinstance(each, list) else [each] for each in given]
-                given = pl.Series(lists, dtype=pl.List(str), strict=False)
-            answer = given if isinstance(given, pl.Expr) else pl.lit(pl.Series(given))
-            rows = nodes.with_columns(answer=answer).select("answer").with_row_index("node")
-            if rows["answer"].dtype == pl.List:
-                rows = rows.explode("answer", empty_as_null=False)
-            answer = pl.col("answer").cast(pl.String).str.strip_chars()
-            return rows.drop_nulls().with_columns(answer, strategy=pl.lit(name))
-        except Exception as error:
-            raise ToolkitError(
-                f"The strategy {name!r} failed: {error}. It must take project.nodes and return a "
-                "domain, a list of domains or None for each row."
-            ) from error
+    def _built_in(self) -> dict[str, Strategy]:
+        settings = self.settings
+        first_subjects = self.folders.filter(~pl.col("layer")).unique("node", keep="first")
+        label_keys = _label_keys(self.nodes["labels"], settings.meta_key)
+        return {
+            "meta": partial(strategies.meta, key=settings.meta_key),
+            "tag": partial(strategies.tag, known=settings.known_domains),
+            "external_location": partial(strategies.external_location, keys=settings.location_keys),
+            **{f"label:{key}": partial(strategies.label, key=key) for key in label_keys},
+            "group": strategies.group,
+            "fqn": strategies.fqn,
+            # `strategies.folder` gives the same, but would list the folders again.
+            "folder": lambda _: self.per_node(first_subjects, "folder"),
+            "package": strategies.package,
+        }
 
     def _screen(self, rows: pl.DataFrame) -> pl.DataFrame:
-        strategy, answer, key = pl.col("strategy"), pl.col("answer"), pl.col("key")
-        facts = self.nodes["name", "model", "feeder", "vouches", "own", "rooted", "utility"]
-        rows = rows.rechunk().hstack(facts[rows["node"]])
-        # Each distinct answer is judged once, by what is true of any table that has it.
-        words = rows.group_by(strategy, answer).agg(
-            pl.col("own", "rooted").any(),
-            vouchers=(pl.col("own") & pl.col("vouches")).sum(),
-            finished=(~pl.col("feeder")).any(),
-            shared=(pl.col("model") & (pl.col("name") != answer)).any(),
-        )
-        words = words.with_columns(key=fold(answer)).filter(key != "")
-        vouchers, shared = pl.col("vouchers"), pl.col("shared")
-        words = words.with_columns(pl.col(pl.Boolean).any().over(strategy, key))
-        layers, by_folder = self.settings.layers, strategy.is_in(BY_FOLDER)
-        by_package = strategy == "package"
-        plain_layer = is_layer(answer, set(layers) - set(VAGUE))
-        # A group called `core` is a subject, unless the groups beside it are plainly layers.
-        meant = (strategy == "group") & ~plain_layer.any().over(strategy)
-        # Where someone wrote "domain", only an unmistakable layer is refused.
-        stated = pl.when(strategy.is_in(DECLARED)).then(is_layer(answer, set(layers) - AMBIGUOUS))
-        layer = stated.otherwise(plain_layer | (spells(answer, layers) & ~meant))
-        # `orders/orders.sql` says nothing where it is the custom to give each model a folder.
-        customary = (vouchers.filter(~shared).sum() > vouchers.filter(shared).sum()).over(strategy)
-        flaws = {
-            "a layer": layer & ~key.is_in(names.folded(self.settings.not_layers)),
-            "an installed package's folder": by_folder & ~pl.col("own"),
-            "a source system or subfolder": by_folder & (vouchers.sum().over(strategy, key) == 0),
-            "a file name": by_folder & ~shared & customary,
-            "the project itself": by_package & pl.col("rooted") & (len(self.project.parts) == 1),
-            "a package linked to nothing": by_package & answer.is_in(self._islands()),
-            "a source system": by_package & ~pl.col("finished"),
-        }
-        flaw = pl.coalesce(pl.when(test).then(pl.lit(text)) for text, test in flaws.items())
-        judged = words.select(strategy, answer, key, flaw=flaw)
-        flaw = pl.when("utility").then(pl.lit("a utility package")).otherwise("flaw")
+        """The `claims`, from rows of `node`, `strategy` and `answer`."""
+        facts = self.nodes["name", "model", "feeder", "in_subject", "own", "rooted", "utility"]
+        rows = rows.hstack(facts[rows["node"]])
+        flaws = _distinct_answers(rows).select("strategy", "answer", "key", flaw=self._flaw())
         claims = rows["node", "strategy", "answer", "utility"]
-        claims = claims.join(judged, ["strategy", "answer"], maintain_order="left")
-        # One strategy's answers for a node are neighbours, which is cheaper than grouping them.
-        follows = (pl.col("node").diff().eq_missing(0)) & (strategy == strategy.shift())
-        sole = ~follows & ~follows.shift(-1, fill_value=False)
-        claims = claims.filter(~(follows & (key == key.shift())))
-        return claims.select("node", answer, key, strategy, sole=sole, flaw=flaw).rechunk()
+        claims = claims.join(flaws, ["strategy", "answer"], maintain_order="left")
 
-    def _islands(self) -> list[str]:
+        # One strategy's answers for a node are adjacent rows, so they need no slow grouping.
+        def repeats(column: str) -> pl.Expr:
+            return pl.col(column).eq_missing(pl.col(column).shift())
+
+        is_further_answer = repeats("node") & repeats("strategy")
+        claims = claims.filter(~(is_further_answer & repeats("key")))
+        is_sole = ~is_further_answer & ~is_further_answer.shift(-1, fill_value=False)
+        flaw = pl.when("utility").then(pl.lit(Flaw.UTILITY.value)).otherwise("flaw")
+        return claims.select("node", "answer", "key", "strategy", sole=is_sole, flaw=flaw).rechunk()
+
+    def _flaw(self) -> pl.Expr:
+        """The first flaw of each of the `_distinct_answers`, or null."""
+        strategy, in_subject = pl.col("strategy"), pl.col("models_in_subject")
+        by_folder, by_package = strategy.is_in(BY_FOLDER), strategy == "package"
+        # `orders/orders.sql` names no subject where most models have such a folder to themselves.
+        is_namesake = ~pl.col("has_other_model")
+        mostly_namesakes = in_subject.filter(is_namesake).sum() > in_subject.sum() / 2
+        tests = {
+            Flaw.LAYER: self._names_a_layer(),
+            Flaw.INSTALLED: by_folder & ~pl.col("own"),
+            Flaw.SOURCE_FOLDER: by_folder & (in_subject.sum().over(strategy, "key") == 0),
+            Flaw.FILE_NAME: by_folder & is_namesake & mostly_namesakes.over(strategy),
+            Flaw.OWN_PACKAGE: by_package & pl.col("rooted") & (len(self.project.parts) == 1),
+            Flaw.UNLINKED_PACKAGE: by_package & pl.col("answer").is_in(self._unlinked_packages()),
+            Flaw.SOURCE_PACKAGE: by_package & ~pl.col("has_finished_model"),
+        }
+        return pl.coalesce(pl.when(test).then(pl.lit(flaw.value)) for flaw, test in tests.items())
+
+    def _names_a_layer(self) -> pl.Expr:
+        strategy, answer, layers = pl.col("strategy"), pl.col("answer"), set(self.layers)
+        is_clear_layer = is_layer(answer, layers - set(VAGUE))
+        # A group called `core` is a subject, unless the groups beside it are clearly layers.
+        vague_is_subject = (strategy == "group") & ~is_clear_layer.any().over(strategy)
+        if_guessed = is_clear_layer | (spells(answer, layers) & ~vague_is_subject)
+        # Where someone wrote "domain", only an unmistakable layer is refused.
+        if_declared = is_layer(answer, layers - AMBIGUOUS)
+        names_layer = pl.when(strategy.is_in(self.declared)).then(if_declared).otherwise(if_guessed)
+        return names_layer & ~pl.col("key").is_in(folded(self.settings.not_layers))
+
+    def _unlinked_packages(self) -> list[str]:
         """Installed packages that no lineage links to another package: tooling, by any name."""
-        packages = self.nodes["package"]
-        if not self.nodes["rooted"].gather(self.edges["child"]).any():
+        packages, is_rooted = self.nodes["package"], self.nodes["rooted"]
+        if not is_rooted.gather(self.edges["child"]).any():
             return []
         links = layout.crossing(layout.flows(self.edges, packages))
-        reached = {*links["upstream"], *links["downstream"], *packages.filter(self.nodes["rooted"])}
-        return list(set(packages.unique().drop_nulls()) - reached)
+        linked = {*links["upstream"], *links["downstream"], *packages.filter(is_rooted).unique()}
+        return list(set(packages.unique().drop_nulls()) - linked)
+
+
+def _check_arguments(project: object, custom: object) -> None:
+    if not isinstance(project, Project):
+        raise ToolkitError(
+            f"Expected a dbt project, not a {type(project).__name__}. "
+            "Pass the result of load_dbt(path)."
+        )
+    if not isinstance(custom, Mapping) or any(name in _RESERVED for name in custom):
+        raise ToolkitError(
+            'strategies must map new names to functions, as in {"owner": by_owner}. '
+            f"These names are taken: {', '.join(_RESERVED)}."
+        )
+
+
+def _with_roles(nodes: pl.DataFrame, folders: pl.DataFrame) -> pl.DataFrame:
+    package = pl.col("package")
+    utilities = nodes.select(package.unique()).filter(is_utility(package))["package"].implode()
+    is_model, is_rooted = pl.col("resource_type") == "model", package.eq_missing(pl.col("project"))
+    in_utility = ~is_rooted & package.is_in(utilities, nulls_equal=True)
+    # A root project with no models is a shell, and its packages are then its own.
+    is_shell = ~(is_rooted & is_model).any()
+    numbered = nodes.hstack(layout.roles(nodes, folders)).with_row_index("node")
+    return numbered.with_columns(
+        model=is_model,
+        rooted=is_rooted,
+        utility=in_utility,
+        own=is_rooted | (is_shell & ~in_utility),
+    )
+
+
+def _label_keys(labels: pl.Series, declaring_key: str) -> Sequence[str]:
+    """The commonest keys of the labels, with the one that declares a domain first."""
+    tables: Counter[str] = Counter()
+    for text, number in labels.value_counts().rows():
+        tables.update(dict.fromkeys(json.loads(text), number))
+    keys = sorted(tables, key=lambda key: (key != declaring_key, -tables[key], key))
+    return keys[:MAX_LABEL_KEYS]
+
+
+def _ask(nodes: pl.DataFrame, name: str, strategy: Strategy) -> pl.DataFrame:
+    """A row of `node`, `answer` and `strategy` for each answer that a strategy gives."""
+    try:
+        given = strategy(nodes)
+        if isinstance(given, list | tuple) and list in map(type, given):
+            lists = [each if isinstance(each, list) else [each] for each in given]
+            given = pl.Series(lists, dtype=pl.List(str), strict=False)
+        answer = given if isinstance(given, pl.Expr) else pl.lit(pl.Series(given))
+        rows = nodes.with_columns(answer=answer).select("answer").with_row_index("node")
+        if rows["answer"].dtype == pl.List:
+            rows = rows.explode("answer", empty_as_null=False)
+        answer = pl.col("answer").cast(pl.String).str.strip_chars()
+        return rows.drop_nulls().with_columns(answer, strategy=pl.lit(name))
+    except Exception as error:
+        raise ToolkitError(
+            f"The strategy {name!r} failed: {error}. It must take project.nodes and return a "
+            "domain, a list of domains or None for each row."
+        ) from error
+
+
+def _distinct_answers(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each strategy's answers, with what is true of any table that has one in any spelling."""
+    distinct = rows.group_by("strategy", "answer").agg(
+        pl.col("own", "rooted").any(),
+        models_in_subject=(pl.col("own") & pl.col("in_subject")).sum(),
+        has_finished_model=(~pl.col("feeder")).any(),
+        has_other_model=(pl.col("model") & (pl.col("name") != pl.col("answer"))).any(),
+    )
+    distinct = distinct.with_columns(key=fold(pl.col("answer"))).filter(pl.col("key") != "")
+    return distinct.with_columns(pl.col(pl.Boolean).any().over("strategy", "key"))

@@ -1,70 +1,54 @@
-"""A domain for each table, and the saved rules that give it again."""
+"""A domain for each table, the changes that a person makes to that, and the saved file."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from toolkit.dbt import Project
 from toolkit.display import Preview, Result, count, share
-from toolkit.domains import layout
-from toolkit.domains.answers import Answers, Settings
+from toolkit.domains import layout, selectors
+from toolkit.domains.answers import OPTIONS, Answers, Settings, settings_from
+from toolkit.domains.decision import Analysis, Decision
 from toolkit.domains.drift import Catalogue, Drift, between_manifests, since_published
-from toolkit.domains.names import listed, near_duplicates
-from toolkit.domains.recommend import Recommendation, recommend
-from toolkit.domains.rules import Rules, considered, unmatched, winners, with_subdomains
-from toolkit.domains.steward import define, read_steward
+from toolkit.domains.names import folded, listed
+from toolkit.domains.recommend import explanation
+from toolkit.domains.rules import ARGUMENTS, Rules, with_arguments
 from toolkit.domains.strategies import Strategy
-from toolkit.errors import ToolkitError
+from toolkit.errors import ToolkitError, as_list, check_known, suggest
 from toolkit.files import StrPath, as_path, read_choice, save_choice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_FORMAT = ("domains", 1)
+_VERSION = 2
+# Version 2 only added fields: `groupings`, and changes to the layer words in `settings`.
+_SHAPES = {1: Rules, 2: Rules}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class DomainChoice(Result):
-    """The domains that a set of rules gives a project.
+    """The domains that a set of rules gives a project. Each change returns a new choice."""
 
-    Attributes:
-        frame: `unique_id`, `domain`, `strategy` and `urn` of each table that has a domain.
-        assignments: The `urn` and `domain` to publish; as tags, several to a table.
-        definitions: `domain`, `label`, `description`, `parent` and `owners`, parents first.
-        conflicts: Where the chosen strategies disagree and no override settles it.
-    """
+    _analysis: Analysis
+    _decision: Decision
+    _is_recommended: bool
 
-    frame: pl.DataFrame
-    assignments: pl.DataFrame
-    definitions: pl.DataFrame
-    conflicts: pl.DataFrame
-    rules: Rules
-    notes: tuple[str, ...]
-    _answers: Answers
-    _asked: Rules | None
+    # What was decided
 
     @property
-    def publish_as(self) -> Literal["domains", "tags"]:
-        return self.rules.publish_as
-
-    @property
-    def containers(self) -> bool:
-        return self.rules.containers
-
-    @property
-    def scope(self) -> pl.Series:
-        """The URN of every dataset considered, whether or not it got a domain."""
-        return self._answers.nodes.filter("ingested")["urn"].unique(maintain_order=True)
+    def frame(self) -> pl.DataFrame:
+        """`unique_id`, `domain`, `strategy` and `urn` of each table that has a domain."""
+        return self._decision.frame
 
     @property
     def tables(self) -> pl.DataFrame:
-        """`project.nodes`, with each one's `domain` or null."""
-        domains = self.frame.select("unique_id", "domain")
+        """`project.nodes`, with each one's `domain` and the `strategy` that gave it, or nulls."""
+        domains = self.frame["unique_id", "domain", "strategy"]
         return self._answers.project.nodes.join(domains, "unique_id", "left", maintain_order="left")
 
     @property
@@ -74,23 +58,208 @@ class DomainChoice(Result):
         return left.select("unique_id", "name", "resource_type", "path")
 
     @property
+    def definitions(self) -> pl.DataFrame:
+        """`domain`, `label`, `description`, `parent` and `owners`, parents first."""
+        return self._decision.definitions
+
+    @property
+    def conflicts(self) -> pl.DataFrame:
+        """Where the chosen strategies disagree and no override settles it."""
+        return self._decision.conflicts
+
+    @property
+    def unmatched(self) -> tuple[str, ...]:
+        """The overrides that match no table, and the steward's file if no entry of it applies."""
+        steward = [str(self._rules.steward)] if self._decision.is_steward_unmatched else []
+        return (*self._decision.unmatched, *steward)
+
+    @property
     def flow(self) -> pl.DataFrame:
         """How many lineage `edges` run from each `upstream` domain to each `downstream` one."""
         return layout.flows(self._answers.edges, self.tables["domain"])
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The lines of `summary` below the finding."""
+        lines = self._decision.warnings()
+        if self._is_recommended:
+            lines = explanation(self._answers, self._analysis.recommendation) + lines
+        return tuple(lines)
+
+    # What a plan reads
+
+    @property
+    def assignments(self) -> pl.DataFrame:
+        """The `urn` and `domain` to publish; as tags, several to a table."""
+        return self._decision.assignments
+
+    @property
+    def scope(self) -> pl.Series:
+        """The URN of every dataset considered, whether or not it got a domain."""
+        return self._answers.nodes.filter("ingested")["urn"].unique(maintain_order=True)
+
+    @property
+    def inferred(self) -> pl.Series:
+        """The URNs whose domain, or lack of one, could differ if the manifest had more models."""
+        is_inferred = self._decision.inferred(self._is_recommended)
+        return self._answers.nodes.filter("ingested", is_inferred)["urn"].unique(
+            maintain_order=True
+        )
+
+    @property
+    def undecided(self) -> pl.DataFrame:
+        """`urn` and `reason` where an input is visibly missing, so that DataHub's domain stays."""
+        return self._decision.undecided(self._is_recommended)
+
+    @property
+    def unstated(self) -> pl.DataFrame:
+        """`domain`, `field` and `reason` where the steward's file is silent, so DataHub's stays."""
+        return self._decision.unstated()
+
+    @property
+    def projects(self) -> tuple[str, ...]:
+        """The names of the dbt projects that were loaded."""
+        return self._answers.project_names
+
+    @property
+    def publish_as(self) -> Literal["domains", "tags"]:
+        return self._rules.publish_as
+
+    @property
+    def containers(self) -> bool:
+        return self._rules.containers
+
+    # What can be changed
+
+    @property
+    def precedence(self) -> tuple[str, ...]:
+        """The strategies in force, whether they were named or recommended."""
+        return self._rules.precedence
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The present value of each argument of `choose`."""
+        rules = replace(
+            self._rules, rename={**self._rules.rename}, overrides={**self._rules.overrides}
+        )
+        return {name: getattr(rules, name) for name in ARGUMENTS}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The present value of each option of `compare_domains`, `strategies` aside."""
+        settings = asdict(self._answers.settings) | {"layers": self._answers.layers}
+        return {name: settings[name] for name in OPTIONS}
+
+    @property
+    def groupings(self) -> pl.DataFrame:
+        """Each `strategy` that the precedence may name, as in `Comparison.verdicts`."""
+        return self._analysis.recommendation.verdicts(self.precedence, self._rules.groupings)
+
+    @property
+    def best_rejected(self) -> str | None:
+        """The best grouping that the recommendation left, if it left one."""
+        best = self._analysis.recommendation.best_rejected
+        return best.name if best else None
+
+    @property
+    def selectors(self) -> pl.DataFrame:
+        """The `selector` of each folder, for `move`, and how many `tables` it holds."""
+        return selectors.folder_selectors(self._answers.nodes)
+
+    def with_changes(self, **changes: Any) -> "DomainChoice":
+        """A choice with new values for some `arguments` or `options`, and the others as they were.
+
+        `precedence=None` goes back to the recommendation, and `precedence=[]` leaves only the
+        overrides.
+
+        >>> choice = tk.compare_domains(tk.load_dbt("data/samples/target")).choose()
+        >>> choice.with_changes(precedence=["meta", "fqn"]).precedence
+        ('meta', 'fqn')
+        """
+        check_known(changes, (*ARGUMENTS, *OPTIONS), "A domains choice has no argument")
+        analysis, answers = self._analysis, self._answers
+        settings = settings_from(self.options | {k: v for k, v in changes.items() if k in OPTIONS})
+        if settings != answers.settings:
+            analysis = Analysis(Answers(answers.project, settings, answers.custom))
+        arguments = {name: value for name, value in changes.items() if name in ARGUMENTS}
+        asks_for_advice = arguments.get("precedence", ()) is None
+        rules = with_arguments(self._rules, arguments)
+        is_recommended = asks_for_advice or (
+            self._is_recommended and rules.precedence == self.precedence
+        )
+        if asks_for_advice:
+            rules = replace(rules, screen=arguments.get("screen") is not False)
+        if asks_for_advice or (is_recommended and analysis is not self._analysis):
+            rules = analysis.recommended(rules)
+        decision = Decision(analysis, rules)
+        decision.check_new_rules(self._rules)
+        return DomainChoice(analysis, decision, is_recommended)
+
+    def move(self, tables: str | Iterable[str], domain: str | None) -> "DomainChoice":
+        """A choice in which the tables, given by name or selector, have this domain, or none.
+
+        >>> choice = tk.compare_domains(tk.load_dbt("data/samples/target")).choose()
+        >>> moved = choice.move("path:models/transport/parking", "finance")
+        >>> moved.arguments["overrides"]
+        {'path:models/transport/parking': 'finance'}
+        """
+        domain = domain and (self._domain_named(domain) or domain)
+        overrides = self._rules.overrides | dict.fromkeys(as_list(tables), domain)
+        return self.with_changes(overrides=overrides)
+
+    def rename(self, old: str, new: str | None) -> "DomainChoice":
+        """A choice in which a domain has a new name. An existing name merges, and None drops.
+
+        >>> choice = tk.compare_domains(tk.load_dbt("data/samples/target")).choose()
+        >>> "housing" in choice.rename("housing", "homes").frame["domain"]
+        False
+        """
+        domain = self._domain_named(old)
+        if domain is None:
+            raise ToolkitError(
+                f"There is no domain {old!r}. {suggest(str(old), self.definitions['domain'])}"
+            )
+        if new is not None and (other := self._domain_named(new)) not in (None, domain):
+            new = other
+        return self.with_changes(**self._decision.renaming(domain, new))
+
+    def take(self, grouping: str | None = None) -> "DomainChoice":
+        """A choice that uses one of `groupings` after any declared domains; by default, the
+        `best_rejected`.
+
+        >>> choice = tk.compare_domains(tk.load_dbt("data/samples/target")).choose("meta")
+        >>> choice.take("schema").precedence
+        ('meta', 'schema', 'lineage')
+        """
+        grouping = grouping or self.best_rejected
+        if grouping is None:
+            raise ToolkitError(
+                "No rejected grouping names several domains. Give tables domains with "
+                'overrides={"path:models/finance": "finance"}.'
+            )
+        declared = [name for name in self.precedence if name in self._answers.declared]
+        return self.with_changes(precedence=[*declared, grouping, "lineage"], screen=True)
+
+    # Using it
+
     def drift(self, since: "Project | DomainChoice | Catalogue") -> Drift:
-        """What moved, appeared, lost its domain or was renamed.
+        """The `Drift` of tables that moved, appeared, lost their domain or were renamed.
 
         Args:
             since: An earlier manifest, an earlier choice, or a hub. A manifest is given the same
                 arguments, and so its own recommendation if no strategy was named.
+
+        >>> choice = tk.compare_domains(tk.load_dbt("data/samples/target")).choose()
+        >>> "moved" in choice.drift(tk.load_dbt("data/samples/earlier")).frame["change"]
+        True
         """
         if isinstance(since, Project):
-            earlier = Answers(since, self._answers.settings, self._answers.custom)
-            advised = recommend(earlier) if self._asked else None
-            since = apply_rules(earlier, self._asked or self.rules, advised=advised)
+            analysis = Analysis(Answers(since, self._answers.settings, self._answers.custom))
+            rules = analysis.recommended(self._rules) if self._is_recommended else self._rules
+            since = DomainChoice(analysis, Decision(analysis, rules), self._is_recommended)
+        tables = self.tables.with_columns(needs_domain=self._decision.needs_domain())
         if isinstance(since, DomainChoice):
-            return between_manifests(since.tables, self.tables)
+            return between_manifests(since.tables, tables)
         if not isinstance(since, Catalogue):
             raise ToolkitError(
                 f"Cannot measure drift since a {type(since).__name__}. Pass load_dbt(path) of an "
@@ -101,39 +270,73 @@ class DomainChoice(Result):
                 "This choice is published as tags, so DataHub's domains say nothing of it. "
                 "Read hub.plan(choice), or compare it with an earlier manifest."
             )
-        return since_published(since, self.tables, self.definitions)
+        return since_published(since, tables, self.definitions)
 
     def save(self, path: StrPath) -> Path:
-        """Write the rules, not the answers, as YAML for `load_choice` to apply to any manifest."""
-        rules = self.rules
-        if rules.steward:
-            relative = os.path.relpath(rules.steward, _folder_of(path))
-            rules = replace(rules, steward=Path(relative).as_posix())
-        return save_choice(path, *_FORMAT, rules)
+        """Write the rules, not the answers, as YAML for `load_choice`, and return the path.
+
+        >>> choice = tk.compare_domains(tk.load_dbt("data/samples/target")).choose()
+        >>> choice.save("choices/domains.yml").name
+        'domains.yml'
+        """
+        rules, settings = self._rules, self._answers.settings
+        steward = (
+            rules.steward and Path(os.path.relpath(rules.steward, _folder_of(path))).as_posix()
+        )
+        saved = replace(
+            rules,
+            steward=steward,
+            settings=None if settings == Settings() else settings,
+            groupings={
+                name: pin for name, pin in rules.groupings.items() if name in rules.precedence
+            },
+        )
+        return save_choice(path, "domains", _VERSION, saved)
 
     def summary(self) -> str:
-        order = (", " if self.rules.vote else " > ").join(self.rules.precedence) or "overrides"
-        means = f", by {'a vote of ' * self.rules.vote}{order}" if self.frame.height else ""
-        return "\n".join([f"{self._finding()}{means}.", *self.notes])
+        means = " > ".join(self.precedence) or "overrides"
+        if self._rules.vote:
+            means = f"a vote of {means.replace(' >', ',')}"
+        finding = (
+            f"{self._headline()}, by {means}." if self.frame.height else f"{self._headline()}."
+        )
+        return "\n".join([finding, *self.notes])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The size of each domain, and which strategies filled it."""
+        """Draw the size of each domain and which strategies filled it, and return the axes."""
         from toolkit.domains.plot import plot_sizes
 
-        return plot_sizes(self.frame, self._finding(), ax)
+        return plot_sizes(self.frame, self._headline(), ax)
 
     def plot_flow(self, ax: "Axes | None" = None) -> "Axes":
-        """The lineage within and between domains."""
+        """Draw the lineage within and between domains, and return the axes."""
         from toolkit.domains.plot import plot_flow
 
         return plot_flow(self.flow, ax)
 
-    def _finding(self) -> str:
-        total, found = self._answers.nodes.height, self.frame.height
-        if not found:
+    @property
+    def _answers(self) -> Answers:
+        return self._analysis.answers
+
+    @property
+    def _rules(self) -> Rules:
+        return self._decision.rules
+
+    def _domain_named(self, text: str) -> str | None:
+        """The domain that has this name or, failing that, the only one with this label."""
+        (key,) = folded([str(text)])
+        for column in ("domain", "label"):
+            pairs = zip(self.definitions["domain"], folded(self.definitions[column]), strict=True)
+            if len(named := [domain for domain, name in pairs if name == key]) == 1:
+                return str(named[0])
+        return None
+
+    def _headline(self) -> str:
+        total, assigned = self._answers.nodes.height, self.frame.height
+        if not assigned:
             return f"No table in {self._answers.project.name} has a domain"
         domains = count(self.frame["domain"].n_unique(), "domain")
-        return f"{domains} for {found:,} of {count(total, 'table')} ({share(found, total)})"
+        return f"{domains} for {assigned:,} of {count(total, 'table')} ({share(assigned, total)})"
 
     def _preview(self) -> Preview:
         sizes = self.frame.group_by("domain").len("tables")
@@ -141,90 +344,40 @@ class DomainChoice(Result):
         return Preview(shown, rest=".definitions holds them all")
 
 
-def apply_rules(
-    answers: Answers,
-    asked: Rules,
-    notes: tuple[str, ...] = (),
-    advised: Recommendation | None = None,
-) -> DomainChoice:
-    """The choice that the rules, completed by any advice, make; `notes` open its explanation."""
-    rules = asked
-    if advised:
-        # A merged name follows the name that it joins, if the user renames that.
-        merges = {a: asked.rename.get(b, b) for a, b in advised.rename.items()}
-        rules = replace(asked, precedence=advised.precedence, rename=merges | asked.rename)
-    claims = considered(answers, rules)
-    chosen = winners(claims, rules).with_columns(parent=pl.lit(None, pl.String))
-    # What a table feeds may differ from what it is, and an override is a decision already made.
-    direct = claims.filter(pl.col("strategy") != "lineage")
-    published = chosen
-    if rules.publish_as == "tags":
-        # Several answers from one strategy are then several subjects, and no conflict.
-        direct, several = direct.filter("sole"), direct.filter(~pl.col("sole"))
-        published = pl.concat([chosen, several], how="diagonal")
-        chosen = published.unique("node", keep="first").sort("node")
-    conflicts = answers.conflicts(direct)
-    if rules.subdomains:
-        chosen, published = (with_subdomains(answers, rows, rules) for rows in (chosen, published))
-    entries = read_steward(Path(rules.steward), answers.project) if rules.steward else {}
-    if rules.steward and not entries:
-        notes += ("The steward file has no entry for this project, so it is not used.",)
-        rules = replace(rules, steward=None)
-    domains = dict(published.select("answer", "parent").unique().rows())
-    nodes = answers.nodes.select("node", "unique_id", "urn", "ingested")
-    chosen, published = (
-        rows.join(nodes, "node").sort("node", "answer").rename({"answer": "domain"})
-        for rows in (chosen, published)
-    )
-    one_per = ["urn", "domain"] if rules.publish_as == "tags" else ["urn"]
-    published = published.filter("ingested").unique(one_per, keep="first", maintain_order=True)
-    return DomainChoice(
-        chosen["unique_id", "domain", "strategy", "urn"],
-        published["urn", "domain"],
-        define(domains, entries, answers.project.groups),
-        conflicts,
-        rules,
-        (*notes, *_warnings(chosen, conflicts)),
-        answers,
-        asked if advised else None,
-    )
-
-
 def load_choice(
     path: StrPath, project: Project, *, strategies: Mapping[str, Strategy] | None = None
 ) -> DomainChoice:
-    """Apply a saved choice to the latest manifest of the project that it was made for.
+    """The `DomainChoice` that a saved file gives the latest manifest of its project.
 
     Args:
         path: The file that `DomainChoice.save` wrote.
         project: The result of `load_dbt`.
         strategies: Any strategies of your own that the choice names. A file never holds code.
+
+    >>> project = tk.load_dbt("data/samples/target")
+    >>> path = tk.compare_domains(project).choose("meta", "fqn").save("domains.yml")
+    >>> load_choice(path, project).precedence
+    ('meta', 'fqn')
     """
-    rules = read_choice(path, *_FORMAT, Rules)
-    answers = Answers(project, rules.settings or Settings(), strategies or {})
-    if not {part.name for part in project.parts} <= set(rules.projects):
+    rules = read_choice(path, "domains", _SHAPES)
+    answers = Answers(project, (rules.settings or Settings()).shortened(), strategies or {})
+    if not set(answers.project_names) <= set(rules.projects):
         raise ToolkitError(
             f"The domains choice {path} was made for {listed(rules.projects)}, not for "
             f"{project.name}. Choose again, or add the project to its `projects`."
         )
+    # Looking for a grouping that the file does not pin would be a fresh guess on every run.
+    for name in rules.precedence:
+        if name not in (*answers.names, "lineage", *rules.groupings):
+            raise ToolkitError(
+                f"The domains choice {path} names the strategy {name!r}, which is not in its "
+                f"`groupings`. {suggest(name, answers.names)} Pass one of your own in strategies=."
+            )
     if rules.steward:
         rules = replace(rules, steward=str((_folder_of(path) / rules.steward).resolve()))
-    gone = unmatched(answers, rules)
-    notes = (f"Overrides that match no table any more: {listed(gone)}.",) if gone else ()
-    return apply_rules(answers, rules, notes)
+    analysis = Analysis(answers)
+    return DomainChoice(analysis, Decision(analysis, rules), _is_recommended=False)
 
 
 def _folder_of(path: StrPath) -> Path:
     return as_path(path).resolve().parent
-
-
-def _warnings(chosen: pl.DataFrame, conflicts: pl.DataFrame) -> list[str]:
-    lines = []
-    if flawed := sorted(chosen.drop_nulls("flaw")["domain"].unique()):
-        lines.append(f"Probably not domains: {listed(flawed)}. screen=True skips them.")
-    top_level = chosen.select(pl.coalesce("parent", "domain").unique()).to_series()
-    if alike := near_duplicates(top_level.to_list()):
-        lines.append(f"Alike: {listed(map(' and '.join, alike))}. rename= merges them.")
-    if contested := conflicts["unique_id"].n_unique():
-        lines.append(f"{count(contested, 'table')} in .conflicts. overrides= settles them.")
-    return lines

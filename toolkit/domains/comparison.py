@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Literal
 
@@ -9,15 +10,16 @@ import polars as pl
 
 from toolkit.dbt import Project
 from toolkit.display import Preview, Result, count
-from toolkit.domains import layout, names
-from toolkit.domains.answers import Answers, Settings
-from toolkit.domains.choice import DomainChoice, apply_rules
+from toolkit.domains import names
+from toolkit.domains.answers import Answers, settings_from
+from toolkit.domains.choice import DomainChoice
+from toolkit.domains.decision import Analysis, Decision
 from toolkit.domains.names import LAYERS
-from toolkit.domains.recommend import Recommendation, advice, recommend
-from toolkit.domains.rules import Rules, unmatched
+from toolkit.domains.recommend import Recommendation, advice
+from toolkit.domains.rules import Rules, with_arguments
 from toolkit.domains.strategies import LOCATION_KEYS, Strategy
-from toolkit.errors import ToolkitError, suggest
-from toolkit.files import StrPath, as_path, convert
+from toolkit.errors import ToolkitError
+from toolkit.files import StrPath
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,9 +38,7 @@ class Comparison(Result):
     """
 
     frame: pl.DataFrame
-    _claims: pl.DataFrame
-    _answers: Answers
-    _recommendation: Recommendation
+    _analysis: Analysis
 
     @property
     def recommended(self) -> tuple[str, ...]:
@@ -46,34 +46,36 @@ class Comparison(Result):
         return self._recommendation.precedence
 
     @property
+    def best_rejected(self) -> str | None:
+        """The best grouping that the recommendation left, if it left one."""
+        best = self._recommendation.best_rejected
+        return best.name if best else None
+
+    @property
     def verdicts(self) -> pl.DataFrame:
-        """Whether each strategy is `taken` and why, and the share of lineage `inside` a domain."""
-        rows = []
-        for name in dict.fromkeys([*self.recommended, *self._answers.names]):
-            keys, reason = self._keys(name), self._recommendation.reasons[name]
-            flow = layout.flows(self._answers.edges, keys)
-            inside = layout.inside(flow) / flow["edges"].sum() if flow.height else None
-            rows.append((name, name in self.recommended, keys.count(), inside, reason))
-        schema = {"strategy": str, "taken": bool, "tables": int, "inside": float, "reason": str}
-        return pl.DataFrame(rows, schema, orient="row")
+        """Whether each `strategy` is `taken`, with its `score`, the `reason` and the evidence."""
+        return self._recommendation.verdicts(self.recommended, {})
 
     @property
     def coverage(self) -> pl.DataFrame:
         """For each strategy and resource type: `tables`, those `answered`, and those `usable`."""
 
         def tally(strategy: str) -> pl.DataFrame:
-            claims = self._claims.filter(strategy=strategy)
-            nodes = {"answered": claims, "usable": claims.filter(pl.col("flaw").is_null())}
-            counts = {n: pl.col("node").is_in(c["node"].implode()).sum() for n, c in nodes.items()}
+            candidate = self._recommendation.candidate(strategy)
+            usable, skipped = (
+                pl.col("node").is_in(rows["node"].implode())
+                for rows in (candidate.claims, candidate.skipped)
+            )
+            counts = {"answered": (usable | skipped).sum(), "usable": usable.sum()}
             kinds = self._answers.nodes.group_by("resource_type").agg(tables=pl.len(), **counts)
             return kinds.select(pl.lit(strategy).alias("strategy"), pl.all()).sort("resource_type")
 
-        return pl.concat(map(tally, self._answers.names))
+        return pl.concat(map(tally, self._strategies))
 
     @property
     def agreement(self) -> pl.DataFrame:
         """For each pair of strategies: the tables that `both` answer, and how many `agree`."""
-        keys = {name: self._keys(name) for name in self._answers.names}
+        keys = {name: self._keys(name) for name in self._strategies}
         matches = {pair: keys[pair[0]] == keys[pair[1]] for pair in combinations(keys, 2)}
         rows = [(*pair, same.count(), same.sum()) for pair, same in matches.items() if same.count()]
         schema = {"first": str, "second": str, "both": int, "agree": int}
@@ -82,13 +84,21 @@ class Comparison(Result):
 
     @property
     def conflicts(self) -> pl.DataFrame:
-        """Each `domain` that a contested table is given, with its `strategy` and `evidence`."""
-        return self._answers.conflicts(self._usable())
+        """Each `domain`, `strategy` and `evidence` where the recommended strategies disagree."""
+        if self.recommended:
+            return self._recommended_conflicts
+        # No strategy is a rival to another, but one may still give a table several domains.
+        usable = self._answers.claims.filter(pl.col("flaw").is_null())
+        return self._answers.conflicts(usable.filter(~pl.col("sole")))
 
     @property
     def near_duplicates(self) -> pl.DataFrame:
-        """Pairs of names that may be one domain, such as `prison` and `prisons`."""
-        sizes = dict(self._usable().group_by("answer").agg(pl.col("node").n_unique()).rows())
+        """Pairs of recommended or declared names that may be one, as `prison` and `prisons`."""
+        strategies = {*self.recommended, *self._answers.declared} - {"lineage"}
+        claims = pl.concat(
+            self._recommendation.candidate(name).claims["node", "answer"] for name in strategies
+        )
+        sizes = dict(claims.group_by("answer").agg(pl.col("node").n_unique()).rows())
         rows = [(a, sizes[a], b, sizes[b]) for a, b in names.near_duplicates(list(sizes))]
         schema = {"name": str, "tables": int, "alike": str, "alike_tables": int}
         return pl.DataFrame(rows, schema, orient="row")
@@ -105,7 +115,7 @@ class Comparison(Result):
         publish_as: Literal["domains", "tags"] = "domains",
         containers: bool = False,
     ) -> DomainChoice:
-        """Give each table one domain.
+        """The `DomainChoice` that gives each table one domain.
 
         Args:
             precedence: Strategies, of which the first to answer wins. None: the recommendation.
@@ -113,33 +123,37 @@ class Comparison(Result):
                 On for the recommendation; strategies that you name are taken at their word.
             vote: The commonest answer wins, and the precedence only breaks ties.
             rename: New names for domains. Two with one new name merge; None drops a domain.
-            overrides: A domain, or None, for a table named by its name or unique id.
-            subdomains: Divide each domain by the folder below its own.
+            overrides: A domain, or None, for the tables that a name or a selector matches:
+                `path:`, `tag:`, `source:`, `package:`, `group:`, or a name with `*`.
+            subdomains: Divide each domain by the folder below its own, or its family of names.
             steward: A CSV or YAML file of labels, descriptions, owners and parents.
             publish_as: "tags" lets a table have several subjects.
             containers: Also publish to the databases and schemas that hold the tables.
+
+        >>> comparison = tk.compare_domains(tk.load_dbt("data/samples/target"))
+        >>> choice = comparison.choose("meta", "fqn", overrides={"parking__*": "finance"})
+        >>> choice.frame.filter(strategy="override")["domain"].unique().to_list()
+        ['finance']
         """
         if not all(isinstance(name, str) for name in precedence):
             raise ToolkitError('Give the precedence a name at a time, as in choose("meta", "fqn").')
-        settings = self._answers.settings
-        given = {
-            "projects": sorted({part.name for part in self._answers.project.parts}),
+        arguments = {
             "precedence": precedence,
             "screen": not precedence if screen is None else screen,
             "vote": vote,
-            "rename": rename or {},
-            "overrides": overrides or {},
+            "rename": rename,
+            "overrides": overrides,
             "subdomains": subdomains,
-            "steward": str(as_path(steward).resolve()) if steward is not None else None,
+            "steward": steward,
             "publish_as": publish_as,
             "containers": containers,
-            "settings": None if settings == Settings() else settings,
         }
-        rules = convert(given, Rules, "An argument of choose")
-        self._check_targets(rules)
-        if precedence:
-            return apply_rules(self._answers, rules)
-        return apply_rules(self._answers, rules, self._explanation(), self._recommendation)
+        rules = with_arguments(Rules(self._answers.project_names, ()), arguments)
+        decision = Decision(
+            self._analysis, rules if precedence else self._analysis.recommended(rules)
+        )
+        decision.check_new_rules()
+        return DomainChoice(self._analysis, decision, _is_recommended=not precedence)
 
     def explore(self) -> "Explorer":
         """Controls for the precedence, above a picture of the domains that it gives."""
@@ -150,7 +164,8 @@ class Comparison(Result):
     def summary(self) -> str:
         subject = f"the {count(self.frame.height, 'table')} of {self._answers.project.name}"
         if not self.recommended:
-            return f"No strategy finds domains in {subject}.\n{advice(self._answers)}"
+            hints = "\n".join(advice(self._answers, self._recommendation))
+            return f"No strategy finds domains in {subject}.\n{hints}"
         return (
             f"Recommended for {subject}: {' > '.join(self.recommended)}.\n"
             f"{count(self.conflicts['unique_id'].n_unique(), 'table')} in conflict; "
@@ -184,45 +199,40 @@ class Comparison(Result):
                 default=(first or "fqn", "folder"),
             )
         differs = self._keys(first) != self._keys(second)
-        moves = self.frame.select(before=first, after=second).filter(differs)
+        before, after = (self._per_node(name, "answer") for name in (first, second))
+        moves = pl.DataFrame({"before": before, "after": after}).filter(differs)
         finding = "never answer for the same table"
         if both := differs.count():
             finding = f"part ways on {moves.height:,} of {count(both, 'table')} that both cover"
         return plot_moves(moves, f"{first} and {second} {finding}", ax)
 
     def _preview(self) -> Preview:
-        return Preview(self.verdicts, rows=len(self._answers.names))
+        shown = self.verdicts["strategy", "taken", "tables", "domains", "score", "reason"]
+        return Preview(shown, rows=len(self._strategies), rest=".verdicts holds them all")
+
+    @property
+    def _answers(self) -> Answers:
+        return self._analysis.answers
+
+    @property
+    def _recommendation(self) -> Recommendation:
+        return self._analysis.recommendation
+
+    @property
+    def _strategies(self) -> list[str]:
+        return [name for name in self._recommendation.candidates if name in self.frame.columns]
+
+    @cached_property
+    def _recommended_conflicts(self) -> pl.DataFrame:
+        return self.choose().conflicts
 
     def _keys(self, strategy: str) -> pl.Series:
-        claims = self._claims.filter("sole", strategy=self._answers.require(strategy))
-        return self._answers.spread(claims, "key")
+        """Each node's folded answer, flawed or not."""
+        return self._per_node(strategy, "key")
 
-    def _usable(self) -> pl.DataFrame:
-        # Every table has a package, so unless packages are the domains, theirs is no rival claim.
-        rival = (pl.col("strategy") != "package") | ("package" in self.recommended)
-        return self._answers.claims.filter(pl.col("flaw").is_null(), rival)
-
-    def _explanation(self) -> tuple[str, ...]:
-        reasons = self._recommendation.reasons
-        taken = [f"Took {name}: {reasons[name]}." for name in self.recommended]
-        left = [
-            f"Left {name}: {reasons[name]}." for name in reasons if name not in self.recommended
-        ]
-        if not taken:
-            return ("There is no signal to recommend.", *left, advice(self._answers))
-        merges = [" into ".join(pair) for pair in self._recommendation.rename.items()]
-        merged = f"Merged {names.listed(merges)}, which another strategy gives the same tables."
-        return (*taken, *left, merged) if merges else (*taken, *left)
-
-    def _check_targets(self, rules: Rules) -> None:
-        """A slip in a rule would otherwise do nothing, silently."""
-        for name, key in zip(rules.rename, names.folded(rules.rename), strict=True):
-            if key not in self._claims["key"]:
-                known = suggest(name, self._claims["answer"].unique())
-                raise ToolkitError(f"Cannot rename {name!r}: no strategy gives it. {known}")
-        for name in unmatched(self._answers, rules):
-            known = suggest(name, self._answers.nodes["name"])
-            raise ToolkitError(f"Cannot override {name!r}: no table has that name. {known}")
+    def _per_node(self, strategy: str, column: str) -> pl.Series:
+        sole_answers = self._recommendation.candidate(strategy).sole_answers()
+        return self._answers.per_node(sole_answers, column)
 
 
 def compare_domains(
@@ -235,7 +245,7 @@ def compare_domains(
     not_layers: Sequence[str] = (),
     strategies: Mapping[str, Strategy] | None = None,
 ) -> Comparison:
-    """Infer each table's domain in every way, side by side.
+    """A `Comparison` of every way to infer each table's domain, with a recommendation.
 
     Args:
         project: The result of `load_dbt`.
@@ -245,14 +255,23 @@ def compare_domains(
         layers: Names that are never a domain. Extend `toolkit.domains.LAYERS`, or replace it.
         not_layers: Subjects that would be taken for layers, such as `base` or `exports`.
         strategies: Your own, by name: functions of `project.nodes` that give a value for each row.
+
+    >>> tk.compare_domains(tk.load_dbt("data/samples/target")).recommended[:2]
+    ('meta', 'tag')
     """
-    given = {"meta_key": meta_key, "location_keys": location_keys, "known_domains": known_domains}
-    given |= {"layers": layers, "not_layers": not_layers}
-    settings = convert(given, Settings, "An argument of compare_domains")
-    answers = Answers(project, settings, strategies or {})
-    recommendation = recommend(answers)
-    claims = pl.concat([answers.claims, recommendation.lineage], how="diagonal")
-    columns = dict.fromkeys([*_COLUMNS, *answers.names], answers.blank)
-    for (name,), rows in claims.filter("sole")["strategy", "node", "answer"].group_by("strategy"):
-        columns[name] = answers.spread(rows, "answer")
-    return Comparison(project.nodes.select("unique_id", **columns), claims, answers, recommendation)
+    options = {
+        "meta_key": meta_key,
+        "location_keys": location_keys,
+        "known_domains": known_domains,
+        "layers": layers,
+        "not_layers": not_layers,
+    }
+    answers = Answers(project, settings_from(options), strategies or {})
+    analysis = Analysis(answers)
+    candidates = analysis.recommendation.candidates
+    columns = {
+        name: answers.per_node(candidates[name].sole_answers(), "answer")
+        for name in dict.fromkeys([*_COLUMNS, *candidates])
+        if not name.startswith("folder:")
+    }
+    return Comparison(project.nodes.select("unique_id", **columns), analysis)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 CHANGES = ("lost", "moved", "renamed", "appeared", "removed")
+_KEPT = ("unique_id", "name", "urn", "path", "needs_domain")
 
 
 @runtime_checkable
@@ -29,14 +30,22 @@ class Drift(Result):
     """`frame` has a row for each table whose domain or name differs, worst `change` first.
 
     `before` and `after` are domains; `former_name` is set where the table itself was renamed.
-    `compared` counts the tables found on both sides.
+    `compared` counts the tables found on both sides. `unassigned` has the `unique_id`, `name` and
+    `path` of each new model that has no domain, unless an override says that it needs none.
     """
 
     frame: pl.DataFrame
     since: str
     compared: int
+    unassigned: pl.DataFrame
 
     def summary(self) -> str:
+        if self.unassigned.is_empty():
+            return self._changes()
+        new = count(self.unassigned.height, "new model has", "new models have")
+        return f"{self._changes()}\n{new} no domain: {listed(self.unassigned['name'])}."
+
+    def _changes(self) -> str:
         if not self.compared:
             return f"Nothing was compared: no table of this project is in {self.since}."
         if self.frame.is_empty():
@@ -59,7 +68,7 @@ class Drift(Result):
 
 
 def between_manifests(earlier: pl.DataFrame, current: pl.DataFrame) -> Drift:
-    """Compare two `DomainChoice.tables`."""
+    """Compare two `DomainChoice.tables`, of which `current` also has `needs_domain`."""
     # A pull request builds into another schema, so the id comes first. A table with a new id is
     # an old one if it is the same dataset or, failing that, has the same content.
     for trait in ("urn", "checksum"):
@@ -70,7 +79,7 @@ def between_manifests(earlier: pl.DataFrame, current: pl.DataFrame) -> Drift:
             pl.col("unique_id").replace(ids["unique_id"], ids["unique_id_right"])
         )
     before = earlier.select("unique_id", "urn", former_name="name", before="domain", was=True)
-    after = current.select("unique_id", "name", "urn", after="domain", remains=True)
+    after = current.select(*_KEPT, after="domain", remains=True)
     pairs = after.join(before, "unique_id", how="full", coalesce=True).with_columns(
         name=pl.coalesce("name", "former_name"),
         urn=pl.coalesce("urn", "urn_right"),
@@ -86,7 +95,7 @@ def since_published(hub: Catalogue, current: pl.DataFrame, definitions: pl.DataF
     labels = definitions.join(parents, "parent", how="left").select("domain", after=path)
     shown = pl.when(pl.col("label").is_not_null()).then(path)
     live = hub.domains().select("urn", "domain_urn", "ours", before=shown, was=True)
-    tables = current.filter("ingested").select("unique_id", "name", "urn", "domain", remains=True)
+    tables = current.filter("ingested").select(*_KEPT, "domain", remains=True)
     pairs = tables.join(labels, "domain", "left").join(live, "urn", "left")
     if pairs.height and not pairs["was"].any():
         raise ToolkitError(
@@ -124,4 +133,6 @@ def _classify(pairs: pl.DataFrame, since: str) -> Drift:
     changed = pairs.with_columns(change=change).filter(differs, compared > 0)
     frame = changed.sort(pl.col("change").cast(pl.Enum(CHANGES)), "unique_id")
     columns = ("unique_id", "name", "change", "before", "after", "former_name", "urn")
-    return Drift(frame.select(columns), since, int(compared))
+    unassigned = pairs.filter("needs_domain", pl.col("was").is_null(), new.is_null(), compared > 0)
+    unassigned = unassigned["unique_id", "name", "path"].sort("unique_id")
+    return Drift(frame.select(columns), since, int(compared), unassigned)

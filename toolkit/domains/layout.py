@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from toolkit.domains.names import AMBIGUOUS, SUPPORTING, VAGUE, fold, folded, is_layer, spells
-from toolkit.graphs import reachable
+
+_STAGING_NAME = "(?i)^(stg|staging|base|src|int)_"
 
 
 def folders() -> pl.Expr:
@@ -25,11 +26,17 @@ def folders() -> pl.Expr:
 
 
 def folder_rows(nodes: pl.DataFrame, layers: Sequence[str], spared: Sequence[str]) -> pl.DataFrame:
-    """A row for each folder of each node, outermost first, with what kind of name it is."""
+    """A row for each `folder` of each `node`, outermost first, with its `depth` and folded `key`.
+
+    `layer` says that the name is no subject. `supporting`, `vague` and `plain` (a layer beyond
+    doubt) say which of the lists in `names.py` it is on.
+    """
     rows = nodes.select(folder=folders()).with_row_index("node")
     rows = rows.explode("folder", empty_as_null=False).drop_nulls()
+    rows = rows.with_columns(depth=pl.row_index() - pl.col("node").search_sorted(pl.col("node")))
     judged = pl.when(~fold(pl.col("folder")).is_in(folded(spared))).then("folder")
     kinds = rows.select(pl.col("folder").unique()).with_columns(
+        key=fold(pl.col("folder")),
         layer=is_layer(judged, layers),
         supporting=spells(judged, set(SUPPORTING) & set(folded(layers))),
         vague=spells(judged, set(VAGUE) & set(folded(layers))),
@@ -38,35 +45,54 @@ def folder_rows(nodes: pl.DataFrame, layers: Sequence[str], spared: Sequence[str
     return rows.join(kinds.fill_null(False), on="folder", maintain_order="left")
 
 
-def roles(nodes: pl.DataFrame, layers: Sequence[str], spared: Sequence[str]) -> pl.DataFrame:
-    """For each node: whether it is a `feeder` of others, `vouches` for its folder, and its `depth`.
+def roles(nodes: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """For each node, whether it is a `feeder`, and whether it shows that it is `in_subject`.
 
-    `marts/finance` and `finance/staging` vouch that finance is a subject. `staging/stripe` does not
-    say so of stripe, nor `core/dates` of dates where `core` stands beside the subjects.
+    A feeder is a source, seed or snapshot, or a model that only prepares data for others.
+    A model in `marts/finance` or `finance/staging` shows that finance is a subject. One in
+    `staging/stripe` does not show that of stripe. `rows` are the nodes' `folder_rows`.
     """
-    node, supporting, subject = pl.col("node"), pl.col("supporting"), ~pl.col("layer")
-    rows = folder_rows(nodes, layers, spared)
-    rows = rows.with_columns(depth=pl.row_index() - node.search_sorted(node))
-    subjects = rows.filter(supporting | subject).unique("node", keep="first").filter(subject)
-    beside_subjects = pl.col("vague") & (pl.col("depth") >= (subjects["depth"].mode().max() or 0))
-    telling = rows.filter(supporting | subject | beside_subjects).unique("node", keep="first")
-
-    def among(some: pl.DataFrame) -> pl.Expr:
-        return pl.row_index().is_in(some["node"].implode())
-
-    model, supports = pl.col("resource_type") == "model", among(rows.filter(supporting))
-    feeder = ~model | supports | pl.col("name").str.contains("(?i)^(stg|staging|base|src|int)_")
-    vouches = model & among(telling.filter(subject)) & (supports | ~feeder)
-    # Beside a marts folder, `stripe/` is staging by another name if it only reads that source.
-    layered = rows.filter("plain", ~supporting, depth=0).height > 0
-    outer = rows.filter(subject, layered, depth=0)
-    reads = outer.with_columns(nodes["depends_on"].gather(outer["node"])).explode(
-        "depends_on", empty_as_null=False
+    is_model = pl.col("resource_type") == "model"
+    in_supporting_layer = _is_among(rows.filter("supporting"))
+    is_feeder = ~is_model | in_supporting_layer | pl.col("name").str.contains(_STAGING_NAME)
+    in_subject = is_model & _is_among(_subject_comes_first(rows))
+    copies_source = _is_among(_copies_of_sources(nodes, rows))
+    return nodes.select(
+        feeder=is_feeder | copies_source,
+        in_subject=in_subject & (in_supporting_layer | ~is_feeder) & ~copies_source,
     )
-    same = pl.col("depends_on").str.extract(r"^source\.[^.]+\.([^.]+)").eq_missing(pl.col("folder"))
-    mirrors = among(reads.filter(same.all().over(node)))
-    depth = pl.row_index().replace_strict(subjects["node"], subjects["depth"], default=None)
-    return nodes.select(feeder=feeder | mirrors, vouches=vouches & ~mirrors, depth=depth)
+
+
+def _is_among(rows: pl.DataFrame) -> pl.Expr:
+    return pl.row_index().is_in(rows["node"].implode())
+
+
+def _subject_comes_first(rows: pl.DataFrame) -> pl.DataFrame:
+    """The nodes whose first folder that is not a layer lies below no supporting layer.
+
+    A vague folder counts as supporting where it stands beside the subjects, so that `core/dates`
+    next to `finance/` does not make a subject of dates.
+    """
+    is_subject, is_supporting = ~pl.col("layer"), pl.col("supporting")
+
+    def first_is_subject(deciding: pl.Expr) -> pl.DataFrame:
+        return rows.filter(deciding).unique("node", keep="first").filter(is_subject)
+
+    usual_depth = first_is_subject(is_subject | is_supporting)["depth"].mode().max() or 0
+    is_beside_subjects = pl.col("vague") & (pl.col("depth") >= usual_depth)
+    return first_is_subject(is_subject | is_supporting | is_beside_subjects)
+
+
+def _copies_of_sources(nodes: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """Beside a marts folder, the nodes in `stripe/` that read only the source `stripe`."""
+    top = rows.filter(depth=0)
+    if top.filter("plain", ~pl.col("supporting")).is_empty():
+        return top.clear()
+    top = top.filter(~pl.col("layer"))
+    reads = top.with_columns(nodes["depends_on"].gather(top["node"]))
+    reads = reads.explode("depends_on", empty_as_null=False)
+    source_name = pl.col("depends_on").str.extract(r"^source\.[^.]+\.([^.]+)")
+    return reads.filter(source_name.eq_missing(pl.col("folder")).all().over("node"))
 
 
 def edges(nodes: pl.DataFrame) -> pl.DataFrame:
@@ -75,11 +101,6 @@ def edges(nodes: pl.DataFrame) -> pl.DataFrame:
     parents = nodes.select("unique_id").with_row_index("parent")
     pairs = children.explode("unique_id", empty_as_null=False).join(parents, on="unique_id")
     return pairs.select("parent", "child").unique()
-
-
-def descendants(links: pl.DataFrame, start: pl.Series) -> pl.Series:
-    """Whether each node is downstream of one for which `start` is true."""
-    return pl.Series(reachable(links["parent"], links["child"], start.fill_null(False)))
 
 
 def flows(links: pl.DataFrame, domains: pl.Series) -> pl.DataFrame:

@@ -4,15 +4,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import combinations
+from os.path import commonprefix
 from typing import Annotated
 
 import msgspec
 import polars as pl
 
 Name = Annotated[str, msgspec.Meta(pattern=r"[^\W_]")]
+
+# Saved choices hold only their changes to these words, so a new word needs a new file version.
 
 # Layers that serve other models. Their subfolders tend to name source systems, not subjects.
 _STAGING = """staging stg staged raw base src landing ingest ingestion bronze psa intermediate
@@ -24,7 +27,8 @@ SUPPORTING = (*_STAGING, *_ASIDE)
 # Folders that may stand beside the subjects as well as above them.
 VAGUE = """core common shared general misc other analytics analysis analyses reporting report bi ml
     metric business main reference audit monitoring integration production warehouse data""".split()
-_MARTS = """mart datamart gold platinum curated refined trusted validated conformed enrich enriched
+# Layers of finished models. Their subfolders tend to name subjects.
+MARTS = """mart datamart gold platinum curated refined trusted validated conformed enrich enriched
     processed derived standardized standardised normalized normalised modeled modelled transform
     transformed presentation consume serving serve deliver published final dw dwh edw ods dwd dws
     rdv bdv dim dimension dimensional fact fct agg aggregated obt""".split()
@@ -33,7 +37,7 @@ _OTHER = """dm transformation consumption semantic publish output export reverse
     aggregate aggregation model table view incremental ephemeral materialized sql python dbt domain
     subject public private internal external prod hourly daily nightly weekly
     monthly""".split()
-LAYERS = (*SUPPORTING, *VAGUE, *_MARTS, *_OTHER)
+LAYERS = (*SUPPORTING, *VAGUE, *MARTS, *_OTHER)
 # Layers as folders, which a team may still declare to be a domain.
 AMBIGUOUS = frozenset((*_ASIDE, *VAGUE, *_OTHER))
 
@@ -42,6 +46,8 @@ _AFFIXES = ("staging", "stg", "src", "int", "intermediate", "bronze", "silver", 
 _FILLER = r"data|information|layer|level|zone|tier|area|model|table|view|dbt|\d+"
 # Versions, years, `l1`, `layer_2` and placeholders name nothing, whatever the layers are.
 _BLANK = r"^((v|version|l|layer|level|tier|step)?(_?\d+)+|none|null|default|n_a|tbd|todo|unknown)$"
+# One of these anywhere in a name keeps it from being proposed as a domain.
+SCRATCH = r"(^|_)(sandbox|scratch|ad_?hoc|deprecated|playground|wip|poc|backups?|te?mp)(_|$)"
 _UTILITY_PACKAGE = (
     r"^(elementary|re_data|codegen|automate_dv|dbtvault|datavault4dbt|fivetran_(log|platform)"
     r"|dbt_(date|meta_testing|metrics|ml|profiler|snow_mask|snowflake_\w+))$"
@@ -88,10 +94,26 @@ def is_utility(package: pl.Expr) -> pl.Expr:
     return fold(package).str.contains(_UTILITY_PACKAGE)
 
 
+def shared_prefix(names: Iterable[str]) -> str:
+    """The leading words that all the names have, such as `w_`; each keeps a word of its own."""
+    prefix = commonprefix(list(names))  # noqa: RUF071 (these are not paths)
+    return prefix[: prefix.rfind("_") + 1]
+
+
 def label_for(domain: str) -> str:
     """`electronic_monitoring` reads "Electronic monitoring"; capitals that are there stay."""
     words = re.sub(r"[_\s]+|(?<=[a-z])-(?=[a-z])", " ", domain).strip()
     return words.capitalize() if words.islower() else words
+
+
+def default_labels(domains: Collection[str]) -> dict[str, str]:
+    """A label for each domain, without a prefix like `w_` or `mart_` if all of them have it."""
+    prefix = shared_prefix(domains) if len(domains) > 1 else ""
+    word = prefix.rstrip("_").lower()
+    is_decoration = len(word) == 1 or word.removesuffix("s") in (*MARTS, "dm", "domain")
+    if not (is_decoration and all(name[len(prefix) :][:1].isalpha() for name in domains)):
+        prefix = ""
+    return {name: label_for(name.removeprefix(prefix)) for name in domains}
 
 
 def stem_of(key: str) -> str:

@@ -1,18 +1,29 @@
 """The rules of a choice, and how they turn answers into domains."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 import msgspec
 import polars as pl
 
-from toolkit.domains import layout
 from toolkit.domains.answers import Answers, Settings
-from toolkit.domains.names import fold, folded
-from toolkit.domains.recommend import recommend
+from toolkit.domains.grouping import Grouping, grouping_claims
+from toolkit.domains.names import default_labels, fold, folded
+from toolkit.errors import as_list
+from toolkit.files import as_path, convert
+
+# The fields of `Rules` that `choose` takes.
+ARGUMENTS = (
+    *("precedence", "screen", "vote", "rename", "overrides"),
+    *("subdomains", "steward", "publish_as", "containers"),
+)
 
 
 class Rules(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """What a saved choice holds. `Comparison.choose` explains the fields."""
+    """What a saved choice holds. `Comparison.choose` explains the fields that it takes.
+
+    `groupings` pins each strategy of the precedence that was found in the project's layout.
+    """
 
     projects: tuple[str, ...]
     precedence: tuple[str, ...]
@@ -25,6 +36,7 @@ class Rules(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     publish_as: Literal["domains", "tags"] = "domains"
     containers: bool = False
     settings: Settings | None = None
+    groupings: dict[str, Grouping] = {}
 
     def __post_init__(self) -> None:
         for name, domain in (*self.rename.items(), *self.overrides.items()):
@@ -32,20 +44,74 @@ class Rules(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
                 raise ValueError(f"{name!r} is given a blank domain; for no domain, use None")
 
 
-def considered(answers: Answers, rules: Rules) -> pl.DataFrame:
-    """The claims of the chosen strategies, best first, renamed, with overrides in their place."""
-    # Lineage passes on what the other chosen strategies say or, alone, what is recommended.
-    alone = set(map(answers.require, rules.precedence)) == {"lineage"}
-    inherited = [recommend(answers).lineage] if alone else []
-    claims = pl.concat([answers.claims, *inherited], how="diagonal")
-    claims = claims.filter(pl.col("strategy").is_in(rules.precedence))
+def with_arguments(rules: Rules, arguments: Mapping[str, Any]) -> Rules:
+    """The rules, with some of the `ARGUMENTS` as a user gave them. None resets one."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    given["precedence"] = as_list(given.get("precedence"))
+    if "steward" in given:
+        given["steward"] = str(as_path(given["steward"]).resolve())
+    checked = convert({"projects": rules.projects} | given, Rules, "An argument of choose")
+    checked = msgspec.structs.replace(checked, precedence=tuple(dict.fromkeys(checked.precedence)))
+    return msgspec.structs.replace(rules, **{name: getattr(checked, name) for name in arguments})
+
+
+def chosen_claims(answers: Answers, rules: Rules) -> pl.DataFrame:
+    """What the strategies in the precedence say, `lineage` aside, with the flawed answers."""
+    pinned = {name: each for name, each in rules.groupings.items() if name in rules.precedence}
+    named = answers.claims.filter(pl.col("strategy").is_in(set(rules.precedence) - set(pinned)))
+    unmatched = named.with_columns(matched=pl.lit(None, pl.String))
+    found = (grouping_claims(answers, name, grouping) for name, grouping in pinned.items())
+    return pl.concat([unmatched, *found], how="diagonal")
+
+
+class DomainNames:
+    """Turns whatever a domain is shown as (its label, or its folder) into its name."""
+
+    def __init__(self, claims: pl.DataFrame, labels: Mapping[str, str]):
+        """`labels` has the steward's label for some domains."""
+        folders = dict(claims["matched", "answer"].drop_nulls().unique().sort("answer").rows())
+        domains = claims["answer"].unique().sort().to_list()
+        shown = [*default_labels(domains).items(), *labels.items()]
+        keys = folded(label for _, label in shown)
+        aliases = folders | {key: domain for key, (domain, _) in zip(keys, shown, strict=True)}
+        # A domain's own name always means that domain.
+        own = set(folded([*domains, *labels]))
+        self._aliases = {key: domain for key, domain in aliases.items() if key not in own}
+
+    def resolve(self, rules: Rules) -> Rules:
+        """The rules, with each domain under its own name."""
+        texts = [*rules.rename, *filter(None, [*rules.rename.values(), *rules.overrides.values()])]
+        keys = dict(zip(texts, folded(texts), strict=True))
+        name_of = {text: self._aliases.get(key, text) for text, key in keys.items()}
+        rename = {}
+        for old, new in rules.rename.items():
+            # A domain may be renamed to its own label, which must not undo itself.
+            is_own_label = new is not None and folded([name_of[new]]) == folded([name_of[old]])
+            rename[name_of[old]] = new if new is None or is_own_label else name_of[new]
+        names_given = set(rename.values())
+        overrides = {
+            target: domain if domain is None or domain in names_given else name_of[domain]
+            for target, domain in rules.overrides.items()
+        }
+        return msgspec.structs.replace(rules, rename=rename, overrides=overrides)
+
+
+def considered(
+    answers: Answers, claims: pl.DataFrame, overridden: pl.DataFrame, rules: Rules
+) -> pl.DataFrame:
+    """The claims that count, best first: screened, renamed, overridden and passed upstream.
+
+    `overridden` has the one `target` among the overrides that wins each `node`.
+    """
     if rules.screen:
         claims = claims.filter(pl.col("flaw").is_null())
-    overrides = _overrides(answers, rules)
+    answer = pl.col("target").replace_strict(rules.overrides, return_dtype=pl.String)
+    overrides = overridden.select("node", answer=answer if overridden.height else "target")
+    overrides = overrides.with_columns(key=fold(pl.col("answer")), strategy=pl.lit("override"))
     claims = _renamed(_ranked(claims.join(overrides, "node", how="anti"), rules), rules)
     claims = pl.concat([claims, overrides.drop_nulls("answer")], how="diagonal")
-    if "lineage" in rules.precedence and not alone:
-        keys = answers.spread(winners(claims, rules), "key")
+    if "lineage" in rules.precedence and set(rules.precedence) != {"lineage"}:
+        keys = answers.per_node(winners(claims, rules), "key")
         fed = answers.lineage_claims(keys, claims).join(overrides, "node", how="anti")
         claims = _ranked(pl.concat([claims, fed], how="diagonal"), rules)
     # Spellings of one name become the one that most tables use.
@@ -63,36 +129,49 @@ def winners(claims: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     return claims.filter(alone).unique("node", keep="first").sort("node")
 
 
-def _overrides(answers: Answers, rules: Rules) -> pl.DataFrame:
-    """A claim for each node that an override names, by unique id or else by name."""
-    # A source often shares its name with the model that cleans it, which is the one meant.
-    name, unique_id, targets = pl.col("name"), pl.col("unique_id"), list(rules.overrides)
-    source, by_id = pl.col("resource_type") == "source", unique_id.is_in(targets)
-    rows = answers.nodes.filter(by_id | name.is_in(targets))
-    rows = rows.filter(by_id | ~source | source.all().over(name))
-    answer = pl.when(by_id).then(unique_id).otherwise(name).replace(rules.overrides)
-    return rows.select("node", answer=answer, key=fold(answer), strategy=pl.lit("override"))
-
-
-def unmatched(answers: Answers, rules: Rules) -> list[str]:
-    """The overrides that name no table."""
-    known = pl.concat(answers.nodes["unique_id", "name"].get_columns()).implode()
-    targets = pl.Series(list(rules.overrides), dtype=pl.String)
-    return targets.filter(~targets.is_in(known)).to_list()
-
-
 def with_subdomains(answers: Answers, chosen: pl.DataFrame, rules: Rules) -> pl.DataFrame:
-    """Move each table into `domain/folder`, for the first real folder below its domain's own."""
-    rows = layout.folder_rows(answers.nodes, answers.settings.layers, answers.settings.not_layers)
-    rows, folder = rows.filter(~pl.col("layer")), pl.col("folder")
-    rows = rows.with_columns(answer=folder.shift().over("node"), strategy=pl.lit("folder"))
-    rows = _renamed(rows.with_columns(key=fold(pl.col("answer"))), rules)
-    below = rows.select("node", "key", folder=fold(folder))
-    found = chosen.join(below, ["node", "key"], how="left", maintain_order="left")
-    return found.with_columns(
-        parent=pl.when(folder.is_not_null()).then("answer"),
-        answer=pl.concat_str("answer", folder, separator="/", ignore_nulls=True),
+    """Move each table into `domain/subdomain`, and fill in its `parent`.
+
+    The subdomain is the rest of its name in a family (`returns`, of `sales_returns`), or else the
+    first folder below its domain's own that is not a layer.
+    """
+    folders = answers.folders.join(
+        chosen["node", "matched"].unique("node"), "node", maintain_order="left"
     )
+    is_domains_own = pl.col("key").eq_missing(pl.col("matched"))
+    folders = folders.filter(~pl.col("layer") | is_domains_own)
+    below = folders.select("node", below="key", answer=pl.col("folder").shift().over("node"))
+    below = below.with_columns(key=fold(pl.col("answer")), strategy=pl.lit("folder"))
+    by_grouping = below.select("node", "below", matched="key").unique(
+        ["node", "matched"], keep="first", maintain_order=True
+    )
+    by_name = _renamed(below, rules).select("node", "key", below_name="below")
+    rows = chosen.join(by_grouping, ["node", "matched"], how="left", maintain_order="left")
+    rows = rows.join(by_name, ["node", "key"], how="left", maintain_order="left")
+    subdomain = pl.coalesce(
+        pl.col("matched").replace_strict(
+            _family_members(rules), default=None, return_dtype=pl.String
+        ),
+        "below",
+        "below_name",
+    )
+    # An override may name a subdomain outright.
+    named_parent = pl.when(strategy="override").then(pl.col("answer").str.extract("^([^/]+)/."))
+    return rows.with_columns(
+        parent=pl.when(subdomain.is_not_null()).then("answer").otherwise(named_parent),
+        answer=pl.concat_str("answer", subdomain, separator="/", ignore_nulls=True),
+    )
+
+
+def _family_members(rules: Rules) -> dict[str, str]:
+    """What follows the domain in each pinned name: `returns`, for `w_sales_returns`."""
+    members = {}
+    for grouping in rules.groupings.values():
+        names = {name: domain for name, domain in grouping.names.items() if domain}
+        for key, domain in zip(folded(names), folded(names.values()), strict=True):
+            if rest := f"_{key}".partition(f"_{domain}_")[2]:
+                members[key] = rest
+    return members
 
 
 def _ranked(claims: pl.DataFrame, rules: Rules) -> pl.DataFrame:

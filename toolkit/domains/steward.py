@@ -13,7 +13,7 @@ import polars as pl
 
 from toolkit.csv_layout import find_layout
 from toolkit.dbt import Project
-from toolkit.domains.names import Name, folded, label_for
+from toolkit.domains.names import Name, default_labels, folded, label_for
 from toolkit.errors import ToolkitError
 from toolkit.files import convert, read_text, read_yaml
 
@@ -30,23 +30,26 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     parent: Name | None = None
     owners: list[str] = []
     project: str = ""
+    # The fields that the file gives, even as empty cells. It is silent on the others.
+    stated: frozenset[str] = frozenset()
 
 
-_FIELDS = Entry.__struct_fields__
+_DEFINING_FIELDS = ("label", "description", "parent", "owners")
+_FIELDS = ("domain", *_DEFINING_FIELDS, "project")
 
 
 def read_steward(path: Path, project: Project) -> dict[str, Entry]:
     """The entries of a CSV or YAML file that apply to the project, by folded domain."""
     read = _yaml_records if path.suffix.lower() in (".yml", ".yaml") else _csv_records
     entries = [convert(_tidy(record), Entry, f"{place} of {path}") for place, record in read(path)]
-    found: dict[tuple[str, str], Entry] = {}
+    unique: dict[tuple[str, str], Entry] = {}
     projects, keys = folded(e.project for e in entries), folded(e.domain for e in entries)
     for name, key, entry in zip(projects, keys, entries, strict=True):
-        if found.setdefault((name, key), entry) != entry:
+        if unique.setdefault((name, key), entry) != entry:
             raise ToolkitError(f"{path} defines {entry.domain!r} twice. Keep one of the entries.")
     ours = {"", *folded(part.name for part in project.parts)}
     # Sorting puts a project's own entry after the general one, which it then replaces.
-    return {key: found[name, key] for name, key in sorted(found) if name in ours}
+    return {key: unique[name, key] for name, key in sorted(unique) if name in ours}
 
 
 def define(
@@ -64,12 +67,14 @@ def define(
     labelled = {key_of[e.label]: key for key, e in entries.items() if e.label}
     spelt |= {label: spelt[key] for label, key in labelled.items() if label not in entries}
     by_group = dict(zip(folded(groups["name"]), groups.rows(named=True), strict=True))
+    labels = default_labels({parent or domain for domain, parent in domains.items()})
     rows: dict[str, tuple[Any, ...]] = {}
     waiting = sorted(domains, reverse=True)
     while waiting:
         domain = waiting.pop()
         entry, group = entries.get(key_of[domain], Entry(domain)), by_group.get(key_of[domain], {})
-        label = entry.label or label_for(domain.removeprefix(f"{domains.get(domain)}/"))
+        label = entry.label or labels.get(domain)
+        label = label or label_for(domain.removeprefix(f"{domains.get(domain)}/"))
         description = entry.description or group.get("description")
         parent = spelt[key_of[entry.parent]] if entry.parent else domains.get(domain)
         owners = entry.owners or group.get("owner_emails") or []
@@ -95,6 +100,29 @@ def define(
     return frame
 
 
+def unstated_fields(
+    definitions: pl.DataFrame, entries: dict[str, Entry], groups: pl.DataFrame, path: str | None
+) -> pl.DataFrame:
+    """Each `domain` and `field` on which the file at `path` is silent, and the `reason`."""
+    by_group = dict(zip(folded(groups["name"]), groups.rows(named=True), strict=True))
+    domains = definitions["domain"].to_list() if path else []
+    rows = []
+    for domain, key in zip(domains, folded(domains), strict=True):
+        group = by_group.get(key, {})
+        from_group = {"description": group.get("description"), "owners": group.get("owner_emails")}
+        for field in _DEFINING_FIELDS:
+            if not entries:
+                lack = "has no entry for this project. Correct its rows or its `project` column"
+            elif key not in entries:
+                lack = f"has no entry for {domain}. Add one, with empty cells for what should go"
+            elif field not in entries[key].stated and not from_group.get(field):
+                lack = f"does not give the {field} of {domain}. Add that, or an empty cell for none"
+            else:
+                continue
+            rows.append((domain, field, f"The {_WHAT} {path} {lack}."))
+    return pl.DataFrame(rows, dict.fromkeys(["domain", "field", "reason"], pl.String), orient="row")
+
+
 def _heading(text: object) -> str:
     heading = re.sub(r"[\s_-]+", "_", str(text).strip().lower())
     return _SYNONYMS.get(heading, heading)
@@ -107,7 +135,8 @@ def _tidy(record: dict[Any, Any]) -> dict[str, Any]:
     }
     if isinstance(owners := tidy.get("owners"), str):
         tidy["owners"] = [name.strip() for name in re.split(r"[;,|\n]", owners) if name.strip()]
-    return {name: value for name, value in tidy.items() if value not in (None, "")}
+    filled = {name: value for name, value in tidy.items() if value not in (None, "")}
+    return filled | {"stated": list(tidy)}
 
 
 def _yaml_records(path: Path) -> list[tuple[str, dict[Any, Any]]]:

@@ -24,26 +24,26 @@ _JSON_TEXTS = r'^\[("([^"\\]|\\.)*",?)*\]$'
 
 def fqn(nodes: pl.DataFrame) -> pl.Series:
     """The second item of `fqn`, when it is a folder and not a version."""
-    found = nodes.select(layout.folders().list.first()).to_series()
-    return found.set(found.str.contains(r"(?i)^v(ersion)?([._-]?\d+)+$"), None)
+    answers = nodes.select(layout.folders().list.first()).to_series()
+    return answers.set(answers.str.contains(r"(?i)^v(ersion)?([._-]?\d+)+$"), None)
 
 
 def external_location(nodes: pl.DataFrame, *, keys: Sequence[str] = LOCATION_KEYS) -> pl.Series:
     """The value of a hive-style segment, such as `domain=prison`, in the table's location."""
     segment = rf"""(?i)(?:^|[/\\'"])\b(?:{"|".join(map(re.escape, keys))})=([^/\\'"]+)"""
-    found = nodes["location"].str.extract(segment)
+    answers = nodes["location"].str.extract(segment)
     # A wildcard or a template stands for many domains.
-    found = found.set(found.str.contains(r"[*{$]"), None)
-    return found.replace({text: unquote(text) for text in found.drop_nulls().unique()})
+    answers = answers.set(answers.str.contains(r"[*{$]"), None)
+    return answers.replace({text: unquote(text) for text in answers.drop_nulls().unique()})
 
 
 def tag(nodes: pl.DataFrame, *, known: Sequence[str] = ()) -> pl.Series:
     """Tags such as `domain:finance`, `domain=finance` or `domain_finance`, and `known` ones."""
     each = pl.element()
-    found = each.str.extract(r"(?i)^\s*domain(?:\s*[:=]|_)(.+)$")
+    answers = each.str.extract(r"(?i)^\s*domain(?:\s*[:=]|_)(.+)$")
     if known:
-        found = pl.coalesce(found, pl.when(fold(each).is_in(folded(known))).then(each))
-    return nodes["tags"].list.eval(found)
+        answers = pl.coalesce(answers, pl.when(fold(each).is_in(folded(known))).then(each))
+    return nodes["tags"].list.eval(answers)
 
 
 def meta(nodes: pl.DataFrame, *, key: str = "domain") -> pl.Series:
@@ -60,8 +60,13 @@ def meta(nodes: pl.DataFrame, *, key: str = "domain") -> pl.Series:
     several = pl.when(value.str.contains(_JSON_TEXTS)).then(value).str.json_decode(pl.List(str))
     single = pl.when(~value.str.contains(r"^(\[.*\]|\{.*|true|false)$")).then(value)
     values = nodes.select(value=pl.coalesce(at(*path) for path in dict.fromkeys(paths)))
-    found = values.select(pl.coalesce(several, pl.concat_list(single))).to_series()
-    return found.list.eval(pl.element().str.strip_prefix("urn:li:domain:"))
+    answers = values.select(pl.coalesce(several, pl.concat_list(single))).to_series()
+    return answers.list.eval(pl.element().str.strip_prefix("urn:li:domain:"))
+
+
+def label(nodes: pl.DataFrame, *, key: str = "domain") -> pl.Series:
+    """The value of one of the table's BigQuery labels."""
+    return nodes["labels"].str.json_path_match(f"$[{json.dumps(key, ensure_ascii=False)}]")
 
 
 def group(nodes: pl.DataFrame) -> pl.Series:
@@ -93,10 +98,10 @@ def lineage(edges: pl.DataFrame, domains: pl.Series, feeders: pl.Series) -> pl.S
     parent, child = edges["parent"].to_numpy(), edges["child"].to_numpy()
     # A node feeds exactly one domain if the lowest and the highest that reach it are the same.
     lowest, highest = np.full_like(own, names.len() + 1), np.zeros_like(own)
-    news = own > 0
-    while (passing := news[child]).any():
+    changed = own > 0
+    while (passing := changed[child]).any():
         span = highest - lowest
         for bound, extreme in ((lowest, np.minimum), (highest, np.maximum)):
             extreme.at(bound, parent[passing], np.where(own, own, bound)[child[passing]])
-        news = (own == 0) & (highest - lowest != span)
+        changed = (own == 0) & (highest - lowest != span)
     return names.gather(pl.Series(highest - 1).set(~feeders | pl.Series(lowest != highest), None))

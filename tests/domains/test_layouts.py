@@ -1,0 +1,186 @@
+"""The recommendation on the ways in which real projects are laid out."""
+
+import gzip
+import json
+import runpy
+
+import pytest
+
+import toolkit as tk
+from tests.domains.projects import by_name, compared, model, several, source
+
+
+def domains(*nodes, **options):
+    return set(compared(*nodes).choose(**options).frame["domain"])
+
+
+def pipelines(subjects, *steps, **fields):
+    """For each subject, three pipelines from a source through paths such as `raw/{}/a`."""
+    nodes = []
+    for subject in subjects:
+        for word in ("daily", "open", "paid"):
+            nodes.append(source(f"erp.{subject}_{word}"))
+            parent = f"erp.{subject}_{word}"
+            for number, step in enumerate(steps):
+                path = step.format(s=subject, name=f"t{len(nodes)}x{number}", word=word)
+                values = {key: text.format(s=subject) for key, text in fields.items()}
+                nodes.append(model(path, parent, **values))
+                parent = nodes[-1]["name"]
+    return nodes
+
+
+SUBJECTS = ("ventes", "paie", "stocks")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["staging/{name}", "pour_appli/{s}/{name}"],
+        ["acme/staging/{name}", "acme/marts/{s}/{name}"],
+        ["brut/{s}/{name}", "propre/{s}/{name}", "metier/{s}/{name}"],
+        ["brut/{s}/{name}", "metier/{s}/{name}", "metier/{s}/{name}", "metier/{s}/{name}"],
+        ["{s}/brut/{name}", "{s}/metier/{name}"],
+        ["sap/{name}", "pour_appli/{s}/{name}"],
+        ["brut/sys_{word}/{name}", "metier/{s}/{name}"],
+        ["common/{name}", "workspaces/workspace_{s}/{name}"],
+        ["staging/{name}", "warehouse/w_{s}/{name}"],
+        ["staging/{name}", "mart_{s}/{name}"],
+        ["modelling/{s}/{name}", "reporting/{s}/{name}"],
+        ["stg_{s}_{word}", "{s}_{word}"],
+        ["staging/{name}", "marts/fct_{s}__{word}"],
+        ["staging/{name}", "metier/vw_acme_{s}_{word}"],
+    ],
+    ids=" > ".join,
+)
+def test_the_subjects_are_found_at_any_depth_and_in_any_language(steps):
+    nodes = pipelines(SUBJECTS, *steps)
+    chosen = by_name(compared(*nodes).choose())
+    assert set(chosen.values()) == set(SUBJECTS)
+    assert chosen[nodes[-1]["name"]] == "stocks"
+
+
+def test_source_folders_beside_the_layer_that_they_feed_are_not_domains():
+    nodes = [*pipelines(["eau"], "insee/{name}", "insee/{name}", "appli/{s}/{name}")]
+    nodes += [model("cadastre/parcelles"), *several("cadastre", 9, "parcelles")]
+    assert domains(*nodes, *several("appli/sols", 4, "parcelles")) == {"eau", "sols"}
+
+
+def test_a_domain_with_layers_of_its_own_stands_beside_the_marts():
+    nodes = [*several("marts/hr", 9), *several("marts/law", 9), *several("hackday", 2)]
+    assert domains(*nodes, model("loans/gold/a")) == {"hr", "law", "loans"}
+
+
+def test_scratch_folders_are_not_domains():
+    assert domains(*several("hr", 3), *several("law", 3), *several("sandbox_ann", 3)) == {
+        "hr",
+        "law",
+    }
+
+
+def test_the_schema_serves_under_any_target():
+    def nodes(target):
+        return pipelines(SUBJECTS, "marts/{name}", schema=f"{target}_{{s}}")
+
+    choice = compared(*nodes("prod"), model("marts/loose", schema="prod")).choose()
+    assert set(choice.frame["domain"]) == set(SUBJECTS)
+    assert compared(*nodes("pr_12")).choose().drift(choice).frame.is_empty()
+
+
+@pytest.mark.parametrize("key", ["domain", "area"])
+def test_bigquery_labels_serve(key):
+    labelled = [
+        model(f"marts/t{n}", config={"labels": {key: SUBJECTS[n % 3], "env": "prod"}})
+        for n in range(6)
+    ]
+    comparison = compared(*labelled)
+    assert comparison.recommended == (f"label:{key}", "lineage")
+    assert set(comparison.choose().frame["domain"]) == set(SUBJECTS)
+
+
+def test_folders_outrank_the_databases_inside_them():
+    nodes = [
+        node
+        for subject in ("hr", "law")
+        for node in pipelines(
+            [f"{subject}one", f"{subject}two"], subject + "/{s}/{s}__{word}", schema="{s}"
+        )
+    ]
+    assert domains(*nodes) == {"hr", "law"}
+
+
+def test_prefixes_that_cut_across_the_lineage_are_one_subject():
+    orders = [model(f"orders_{word}") for word in ("open", "paid", "late")]
+    customers = [
+        model(f"customers_{n}", "orders_open", "orders_paid") for n in ("new", "lost", "top")
+    ]
+    assert not domains(*orders, *customers)
+
+
+def test_a_family_is_one_domain_with_subdomains():
+    nodes = [
+        node
+        for name in ("sales_orders", "sales_returns", "hr")
+        for node in several(f"marts/{name}", 2)
+    ]
+    assert domains(*nodes) == {"sales", "hr"}
+    assert compared(*nodes).choose(subdomains=True).definitions["domain", "label", "parent"].sort(
+        "domain"
+    ).rows() == [
+        ("hr", "Hr", None),
+        ("sales", "Sales", None),
+        ("sales/orders", "Orders", "sales"),
+        ("sales/returns", "Returns", "sales"),
+    ]
+
+
+def test_subdomains_lie_below_a_decorated_folder():
+    assert domains(model("marts/w_hr/pay/a"), model("marts/w_law/b"), subdomains=True) == {
+        "hr/pay",
+        "law",
+    }
+
+
+def test_reporting_is_a_subject_only_where_it_has_data_of_its_own():
+    subjects = pipelines(["tax", "land"], "{s}/{s}_{word}")
+    own_data = pipelines(["reporting", "model"], "{s}/{name}")
+    assert domains(*subjects, *own_data) == {"tax", "land", "reporting", "model"}
+    assert domains(*subjects, *several("reporting", 3, "tax_open", "land_open")) == {"tax", "land"}
+
+
+def test_a_package_that_holds_most_models_is_judged_as_the_project():
+    package = pipelines(SUBJECTS, "data_marts/{s}/{name}", package="tuva")
+    choice = compared(*package, model("input/claims")).choose()
+    assert set(choice.frame["domain"]) == set(SUBJECTS)
+    assert "packages:\n    - tuva" in choice.save("d.yml").read_text()
+
+
+def test_counts_agree_on_the_samples(samples):
+    comparison = tk.compare_domains(tk.load_dbt(samples / "target"))
+    usable = dict(comparison.coverage["strategy", "usable"].group_by("strategy").sum().rows())
+    for strategy, tables, reason in comparison.verdicts.filter("taken")[
+        "strategy", "tables", "reason"
+    ].rows():
+        assert usable[strategy] == tables
+        assert strategy == "lineage" or f"on {tables} tables" in reason
+    contested = comparison.choose().conflicts["unique_id"].n_unique()
+    assert f"{contested} tables in conflict" in repr(comparison)
+
+
+@pytest.mark.full
+def test_accuracy_on_labelled_projects(corpus):
+    """Run with -s to see each project's score and domains."""
+    folder = corpus / "domains"
+    score = runpy.run_path(folder / "score.py")["score"]
+    several_subjects = []
+    for entry in json.loads((folder / "labels.json").read_text()):
+        path = folder / entry["file"]
+        frame = tk.compare_domains(tk.load_dbt(path)).choose().frame
+        assigned = dict(frame["unique_id", "domain"].rows())
+        result = score(json.loads(gzip.decompress(path.read_bytes())), entry["domains"], assigned)
+        print(f"{result:.2f} {entry['repo']}: {', '.join(sorted(set(assigned.values())))}")
+        if entry["domains"]:
+            several_subjects.append(result)
+        else:
+            assert result == 1, entry["repo"]
+    assert min(several_subjects) >= 0.5
+    assert sum(several_subjects) / len(several_subjects) >= 0.85

@@ -1,0 +1,141 @@
+"""The evidence that a grouping divides a project by subject, and its score."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import numpy.typing as npt
+import polars as pl
+
+from toolkit.domains.answers import Answers
+from toolkit.graphs import reachable
+
+Mask = npt.NDArray[np.bool_]
+
+# With no other evidence, this takes 60% coverage; with all of it, 15%.
+MIN_SCORE = 0.15
+# Balance is full once this share of the grouped models lies outside the largest group.
+BALANCED_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Five shares from 0 to 1, none of which depends on what the names mean.
+
+    Attributes:
+        coverage: Of the finished models, those that are in a group.
+        balance: Falls towards 0 as one group swallows the others.
+        inside: Of the lineage edges between grouped models, those that stay in a group.
+        recurrence: Of the grouped models, those whose group is found in several layers.
+        agreement: Of the grouped models, those that carry the group's name somewhere else too.
+    """
+
+    coverage: float
+    balance: float
+    inside: float
+    recurrence: float
+    agreement: float
+
+    @property
+    def score(self) -> float:
+        """Coverage and balance are needed. The rest only add, as a tidy project may lack them."""
+        support = (1 + self.inside + self.recurrence + self.agreement) / 4
+        return self.coverage * self.balance * support
+
+
+class Models:
+    """The models that a grouping is judged on, as masks over `answers.nodes`.
+
+    Attributes:
+        packages: An installed package that holds most of the models, and so counts as the project.
+        judged: The models of the project and of that package.
+        finished: Those of them that are not feeders; all of them, if every one is.
+    """
+
+    def __init__(self, answers: Answers):
+        self.answers, nodes = answers, answers.nodes
+        self.parent, self.child = (answers.edges[end].to_numpy() for end in ("parent", "child"))
+        models = nodes.filter("model", ~pl.col("utility"))
+        installed = models.filter(~pl.col("own"))["package"].value_counts()
+        self.packages = tuple(installed.filter(pl.col("count") > models.height / 2)["package"])
+        in_project = nodes["own"] | nodes["package"].is_in(self.packages).fill_null(False)
+        self.judged: Mask = (nodes["model"] & in_project).to_numpy()
+        self.finished = self.finished_among(self.judged)
+
+    def finished_among(self, models: Mask) -> Mask:
+        finished: Mask = models & ~self.answers.nodes["feeder"].to_numpy()
+        return finished if finished.any() else models
+
+    def upstream_of(self, models: Mask) -> Mask:
+        return reachable(self.child, self.parent, models)
+
+    def downstream_of(self, models: Mask) -> Mask:
+        return reachable(self.parent, self.child, models)
+
+    def weigh(self, keys: pl.Series, read_from: str, counted: Mask | None = None) -> Evidence:
+        """The evidence for a grouping.
+
+        Args:
+            keys: Each node's group, or null.
+            read_from: The signal that gave the keys, which cannot also agree with them.
+            counted: The models to cover, if not the finished ones.
+        """
+        counted = self.finished if counted is None else counted
+        groups = group_numbers(keys.set(~self.answers.nodes["model"], None))
+        grouped = counted & (groups > 0)
+        if not grouped.any():
+            return Evidence(0, 0, 0, 0, 0)
+        outside_largest = 1 - np.bincount(groups[grouped]).max() / grouped.sum()
+        upstream, downstream = groups[self.parent], groups[self.child]
+        stays_inside = (upstream == downstream)[(upstream > 0) & (downstream > 0)]
+        return Evidence(
+            coverage=share_of(grouped[counted]),
+            balance=min(1.0, float(outside_largest) / BALANCED_SHARE),
+            inside=share_of(stays_inside),
+            recurrence=share_of(self._recurs(groups)[grouped]),
+            agreement=self._agreement(keys, read_from, grouped),
+        )
+
+    def _recurs(self, groups: npt.NDArray[np.int64]) -> Mask:
+        """For each node, whether its group has models in more than one layer."""
+        pairs = pl.DataFrame({"group": groups, "layer": self._layer_numbers}).unique()
+        return np.bincount(pairs["group"].to_numpy())[groups] > 1
+
+    def _agreement(self, keys: pl.Series, read_from: str, grouped: Mask) -> float:
+        signals = self._signals.drop(read_from, strict=False).filter(grouped)
+        word = "_" + keys.filter(grouped).str.strip_suffix("s")
+        mentions = pl.any_horizontal(pl.all().str.contains(pl.lit(word), literal=True))
+        return share_of(signals.select(mentions.fill_null(False)).to_series().to_numpy())
+
+    @cached_property
+    def _layer_numbers(self) -> npt.NDArray[np.int64]:
+        """A number for each layer: each top folder that is one, and its feeders apart."""
+        top_layers = self.answers.per_node(self.answers.folders.filter("layer", depth=0), "key")
+        return 2 * group_numbers(top_layers) + self.answers.nodes["feeder"].to_numpy()
+
+    @cached_property
+    def _signals(self) -> pl.DataFrame:
+        """The texts in which a group's name may turn up, with `_` before each word."""
+        texts = self.answers.nodes.select(
+            "schema",
+            "group",
+            folder=pl.col("fqn").list.slice(1, pl.col("fqn").list.len() - 2).list.join("_"),
+            prefix="name",
+            tag=pl.col("tags").list.join("_"),
+            label="labels",
+        )
+        separators = dict.fromkeys('-. :="', "_")
+        return texts.select(
+            ("_" + pl.all().str.to_lowercase().str.replace_many(separators)).name.keep()
+        )
+
+
+def group_numbers(keys: pl.Series) -> npt.NDArray[np.int64]:
+    """The keys numbered from 1 in alphabetical order, and 0 for null."""
+    names = keys.drop_nulls().unique().sort()
+    return (keys.cast(pl.Enum(names)).to_physical().cast(pl.Int64) + 1).fill_null(0).to_numpy()
+
+
+def share_of(mask: Mask) -> float:
+    """The share of a mask that is true; 0 if it is empty."""
+    return float(mask.mean()) if mask.size else 0.0
