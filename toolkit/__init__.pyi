@@ -4,6 +4,7 @@ from .datahub import connect as connect
 from .datahub.sandbox import sandbox as sandbox
 from .dbt import Project as Project
 from .dbt import load_dbt as load_dbt
+from .dbt import load_profile as load_profile
 from .display import browse as browse
 from .display import show as show
 from .domains import compare_domains as compare_domains
@@ -18,3 +19,4 @@ from .propagation import sweep as sweep
 from .workspace import load_choices as load_choices
 from .workspace import open_workspace as open_workspace
 from .workspace import read_settings as read_settings
+from .writeback import plan_dbt as plan_dbt

@@ -9,6 +9,7 @@ from toolkit.cli.init import init
 from toolkit.cli.publish import apply, plan
 from toolkit.cli.receipts import receipts, undo
 from toolkit.cli.run import run
+from toolkit.cli.write_dbt import write_dbt
 from toolkit.errors import ToolkitError
 
 # What shells report for Ctrl-C.
@@ -37,7 +38,7 @@ class _Commands(click.Group):
             raise _Failure(f"The toolkit failed unexpectedly.\n{traceback.format_exc()}") from None
 
 
-@click.group(cls=_Commands, commands=[init, run, check, plan, apply, receipts, undo])
+@click.group(cls=_Commands, commands=[init, run, check, plan, apply, receipts, undo, write_dbt])
 @click.version_option(package_name="datahub-curation-toolkit")
 def main() -> None:
     """Curate a DataHub catalogue: domains, column documentation and freshness."""

@@ -24,7 +24,7 @@ from toolkit.files import StrPath
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from toolkit.display import Explorer
+    from toolkit.domains.editor import DomainEditor
 
 _COLUMNS = ("fqn", "external_location", "tag", "meta", "group", "folder", "package", "lineage")
 
@@ -155,11 +155,17 @@ class Comparison(Result):
         decision.check_new_rules()
         return DomainChoice(self._analysis, decision, _is_recommended=not precedence)
 
-    def explore(self) -> "Explorer":
-        """Controls for the precedence, above a picture of the domains that it gives."""
-        from toolkit.domains.explore import explore
+    def explore(self, choice: DomainChoice | None = None) -> "DomainEditor":
+        """An editor that starts from `choice` or else the recommendation, above a map.
 
-        return explore(self)
+        >>> editor = tk.compare_domains(tk.load_dbt("data/samples/target")).explore()
+        >>> editor.controls["First"].value = "fqn"
+        >>> editor.choice.precedence[0]
+        'fqn'
+        """
+        from toolkit.domains.editor import DomainEditor
+
+        return DomainEditor(choice or self.choose())
 
     def summary(self) -> str:
         subject = f"the {count(self.frame.height, 'table')} of {self._answers.project.name}"

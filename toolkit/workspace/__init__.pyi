@@ -1,3 +1,6 @@
+from .choices import DOMAINS_FILE as DOMAINS_FILE
+from .choices import FRESHNESS_FILE as FRESHNESS_FILE
+from .choices import PROPAGATION_FILE as PROPAGATION_FILE
 from .choices import Choice as Choice
 from .choices import load_choices as load_choices
 from .inputs import Workspace as Workspace

@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from toolkit.dbt import Project, load_dbt
+from toolkit.dbt import Project, load_dbt, load_profile
 from toolkit.display import Notice
 from toolkit.errors import ToolkitError
 from toolkit.files import as_path
@@ -85,7 +85,7 @@ class Workspace:
         """A source for `survey_freshness`; None if there is none."""
         source = self.settings.resolve("warehouse")
         if isinstance(source, DbtProfile):
-            raise ToolkitError("dbt profiles are not read yet.")
+            return load_profile(self.dbt_root, source.target, source.profiles_dir)
         return source
 
     @property
@@ -110,7 +110,7 @@ class Workspace:
         )
 
     def missing(self, *inputs: str) -> Notice | None:
-        """A notice that all of these inputs ("dbt", "warehouse") are absent; None if one is here."""
+        """A notice if all these inputs ("dbt", "warehouse") are absent, or else None."""
         present = {"dbt": self.settings.dbt or self.settings.recipe}
         present["warehouse"] = self.settings.warehouse
         if any(present[name] for name in inputs):
@@ -126,11 +126,10 @@ class Workspace:
         from toolkit.domains import compare_domains, load_choice
 
         path, project = self.choices / DOMAINS_FILE, self.require_project()
-        if path.exists():
-            choice = load_choice(path, project)
-        else:
-            choice = compare_domains(project).choose(steward=self.settings.resolve("steward"))
-        return choice.explore().keep_in(path, is_saved=path.exists())
+        saved = load_choice(path, project) if path.exists() else None
+        comparison = compare_domains(project, **saved.options if saved else {})
+        choice = saved or comparison.choose(steward=self.settings.resolve("steward"))
+        return comparison.explore(choice).keep_in(path, is_saved=path.exists())
 
     def edit_propagation(self) -> "Editor[Any]":
         """An editor of the saved propagation choice or, if there is none, of recommended limits."""
