@@ -1,12 +1,15 @@
 """Undoing, what a receipt says afterwards, and the list of past runs."""
 
 import shlex
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
 import pytest
 from datahub.metadata import schema_classes as model
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import toolkit as tk
 from tests.datahub.catalogue import Catalogue
@@ -65,7 +68,8 @@ def test_a_first_publish_is_undone_with_all_of_its_later_results(cat):
     assert len(results_of(cat, urn)) == 3
     assert set(first.undo().outcomes) == {"undone"}
     assert cat.hub.client.read([urn], []) == {}
-    assert "0 of 1 change in place" in repr(tk.Receipt.load(later[0].path, cat.hub))
+    for receipt in (*later, tk.Receipt.load(later[0].path, cat.hub)):
+        assert "0 of 1 change in place" in repr(receipt)
     assert later[1].undo().conflicts.is_empty()
 
 
@@ -76,7 +80,7 @@ def test_a_check_with_anyone_elses_result_is_spared_even_under_a_later_one_of_ou
     theirs = ours | {"timestampMillis": ours["timestampMillis"] + 1, "runId": "soda"}
     cat.hub.client.write([Write(urn, "assertionRunEvent", theirs, "soda", None)])
     cat.publish(cat.freshness(late=HOUR))
-    assert first.undo().conflicts.height and len(results_of(cat, urn)) == 3
+    assert set(first.undo().outcomes) == {"spared"} and len(results_of(cat, urn)) == 3
 
 
 def test_a_check_that_a_later_run_changed_goes_once_that_run_is_undone(cat):
@@ -162,6 +166,44 @@ def test_ctrl_c_names_the_receipt_and_how_to_resume(cat, monkeypatch):
     assert cat.hub.receipts("my receipts").frame["state"].to_list() == ["partly in place"]
     tk.Receipt.load(path, cat.hub).finish()
     assert cat.domain("a") == "Sales"
+
+
+def test_a_lagging_index_does_not_put_a_deleted_result_back_in_place(cat, monkeypatch):
+    cat.publish(cat.freshness())
+    later = cat.publish(cat.freshness(late=HOUR))
+    monkeypatch.setattr(cat.hub.client, "delete_event", lambda *event: None)
+    later.undo()
+    assert tk.Receipt.load(later.path, cat.hub).outcomes == ("undone",)
+
+
+DOMAINS = st.fixed_dictionaries(dict.fromkeys("abc", st.sampled_from(["sales", "stock", "été"])))
+
+
+@settings(max_examples=12)
+@given(DOMAINS, DOMAINS, st.integers(1, 6), st.integers(1, 3))
+def test_wherever_a_run_and_its_undo_stop_undoing_again_restores_all(
+    first, second, apply_stops_at, undo_stops_at
+):
+    with tk.sandbox() as hub, pytest.MonkeyPatch.context() as patch:
+        cat = Catalogue(hub)
+
+        def shown():
+            tables = [(cat.domain(table), cat.texts(table)) for table in "abc"]
+            return tables, cat.listed("domain"), cat.listed("assertion")
+
+        cat.publish(cat.choice(**first), cat.reach("One."))
+        before = shown()
+        plan = hub.plan(cat.choice(**second), cat.reach("Two."), cat.freshness())
+        interrupt_write(patch, hub, apply_stops_at)
+        with suppress(Interrupted):
+            plan.apply()
+        patch.undo()
+        receipt = tk.Receipt.load(f"receipts/{plan.record.id}.json", hub)
+        interrupt_write(patch, hub, undo_stops_at)
+        with suppress(Interrupted):
+            receipt.undo()
+        patch.undo()
+        assert set(receipt.undo().outcomes) == {"undone"} and shown() == before
 
 
 def test_an_interrupted_undo_claims_nothing_until_the_server_is_asked(cat, monkeypatch):

@@ -96,7 +96,8 @@ class PastRuns(Result):
             .to_list()
             for state in states.unique(maintain_order=True)
         }
-        return bar_chart(ax, count(self.frame.height, "past run"), labels, series, unit="changes")
+        title = f"{runs.height:,} of {count(self.frame.height, 'past run')}"
+        return bar_chart(ax, title, labels, series, unit="changes")
 
     def _preview(self) -> Preview:
         shown = self.main.select("run", "time", "content", "state")

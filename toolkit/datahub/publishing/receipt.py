@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
+from weakref import WeakSet
 
 import polars as pl
 
-from toolkit.datahub.changes import Change
+from toolkit.datahub.changes import EVENT, Change
 from toolkit.datahub.client import Client, Connected, client_of, entity_type
 from toolkit.datahub.publishing.record import Record, as_frame, tally, tally_lines
 from toolkit.datahub.publishing.states import AFTER_UNDO, IN_PLACE, Outcome
@@ -35,6 +36,8 @@ _REMEDIES: dict[str, str] = {
     "Delete it in DataHub, or undo again with an Admin's token.",
     Outcome.UNKNOWN: "An undo stopped part of the way. Undo it again.",
 }
+# Undoing one run can take away what a later one wrote, whose receipt must then stop claiming it.
+_RECEIPTS_IN_MEMORY: "WeakSet[Receipt]" = WeakSet()
 
 
 class Interrupted(KeyboardInterrupt):
@@ -45,13 +48,16 @@ class Interrupted(KeyboardInterrupt):
 class Receipt(Result):
     """The outcome of each write of a plan. The file at `path` holds what undoing them needs.
 
-    Unlike other results, a receipt follows its run: `finish` and `undo` bring it up to date.
+    Unlike other results, a receipt changes: `finish` and any undo bring it up to date.
     """
 
     _client: Client
     record: Record
     path: Path | None
     _outcomes: list[Outcome] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        _RECEIPTS_IN_MEMORY.add(self)
 
     @staticmethod
     def start(client: Client, record: Record, where: StrPath | Literal[False]) -> "Receipt":
@@ -141,6 +147,10 @@ class Receipt(Result):
         with self._saying_how_to_go_on(is_undo=True):
             self._note_undo([Outcome.UNKNOWN] * len(changes))
             self._note_undo(undo(self._client, changes, self.record.id))
+            touched = {change.urn for change in changes}
+            for other in list(_RECEIPTS_IN_MEMORY):
+                if other.record.server_identity == self.record.server_identity:
+                    other._check_again(touched, self._client)
         return self
 
     def summary(self) -> str:
@@ -179,6 +189,17 @@ class Receipt(Result):
                 )
         return self
 
+    def _check_again(self, urns: set[str], client: Client) -> None:
+        """Ask the server about the changes to these entities that are thought to be in place."""
+        claimed = {
+            position: self.record.changes[position]
+            for position, outcome in enumerate(self._outcomes)
+            if outcome in IN_PLACE and self.record.changes[position].urn in urns
+        }
+        states = inspect(client, list(claimed.values()), self.record.id)
+        for position, state in zip(claimed, states, strict=True):
+            self._outcomes[position] = state
+
     def _note_undo(self, outcomes: list[Outcome]) -> None:
         self._outcomes[:] = outcomes
         if self.path:
@@ -215,7 +236,7 @@ def read_back(client: Client, record: Record, path: Path) -> Receipt:
     """A saved run's receipt, with the outcomes that the server and any note of an undo show."""
     outcomes = inspect(client, record.changes, record.id)
     if noted := read_note(path, record.id, len(outcomes)):
-        outcomes = list(map(_since_undo, outcomes, noted))
+        outcomes = list(map(_since_undo, record.changes, outcomes, noted))
         if AFTER_UNDO.isdisjoint(outcomes):
             # All of it is in place after all.
             delete_note(path)
@@ -226,8 +247,11 @@ def _check_may_write(client: Client, changes: Sequence[Change]) -> None:
     client.check_may_write({entity_type(change.urn) for change in changes})
 
 
-def _since_undo(on_server: Outcome, noted: Outcome) -> Outcome:
+def _since_undo(change: Change, on_server: Outcome, noted: Outcome) -> Outcome:
     """The outcome of a change of a run that was undone, given what the server shows of it now."""
+    if change.aspect == EVENT and noted is Outcome.UNDONE:
+        # The index of a time series goes on showing a deleted result for a while.
+        return noted
     if noted in (Outcome.SPARED, Outcome.NOT_ALLOWED):
         return Outcome.UNDONE if on_server is Outcome.NOT_APPLIED else noted
     return Outcome.APPLIED if on_server is Outcome.APPLIED else Outcome.UNDONE

@@ -135,21 +135,24 @@ class _Undo:
         entities = self.client.read(made, [])
         # A plan lists parents first, and a parent is in use until its children have gone.
         for urn in progress(reversed(made), "Deleting", len(made)):
-            if urn not in entities or not self._is_untouched(urn, entities[urn], made[urn]):
+            if urn not in entities:
                 continue
-            if self._is_used(urn):
+            results = [change for change in made[urn] if change.aspect == EVENT]
+            if not self._is_untouched(urn, entities[urn], made[urn]) or self._is_used(urn):
+                self.settle(results, Outcome.SPARED)
                 continue
             try:
                 self.client.delete_entity(urn)
-                self.settle([c for c in made[urn] if c.aspect == EVENT], Outcome.UNDONE)
+                self.settle(results, Outcome.UNDONE)
             except Denied:
                 self.settle(made[urn], Outcome.NOT_ALLOWED)
 
     def _is_untouched(self, urn: str, aspects: Aspects, changes: list[Change]) -> bool:
         """Whether all that an entity holds is this run's, or a later result of the toolkit's."""
         change_by_aspect = {change.aspect: change for change in changes}
-        written = {name: stored for name, stored in aspects.items() if name not in _DERIVED}
-        for name, stored in written.items():
+        for name, stored in aspects.items():
+            if name in _DERIVED:
+                continue
             if name == EVENT:
                 results = self.client.events(urn, EVENT)
                 is_ours = all(str(each.get("runId")).startswith("toolkit-") for each in results)
@@ -160,7 +163,7 @@ class _Undo:
             # An empty list is what the undo of a later run leaves.
             if not is_ours and not has_value(stored, {}):
                 return False
-        return bool(written)
+        return True
 
     def _is_used(self, urn: str) -> bool:
         if entity_type(urn) not in _USES:
