@@ -158,6 +158,16 @@ def test_lineage_crosses_manifests():
     assert written(lineage, "n") == {"id": "m.id copy"}
 
 
+def test_the_summary_says_why_it_counts_more_columns_than_the_project(samples):
+    project = tk.load_dbt(samples / "target")
+    lineage = tk.column_lineage(project)
+    added = lineage.without_twins().columns.filter("only_in_sql")
+    assert {short_name(urn) for urn in added["dataset"]} == {"dbt:repairs__urgent"}
+    listed = project.columns.height
+    assert f"Lineage of {listed + added.height} columns" in repr(lineage)
+    assert f"list {listed} of the columns; the SQL adds {added.height}." in repr(lineage)
+
+
 def test_an_empty_project():
     assert tk.column_lineage(load(), twins=False).columns.is_empty()
 

@@ -18,9 +18,9 @@ def test_what_the_frames_leave_out_is_filled_in(frame):
     )
     assert lineage.edges.rows() == [("a", "x", "b", "y", "unknown", *NO_FACTS)]
     assert lineage.columns.rows() == [
-        ("a", "x", "Text.", True, True, None, False),
-        ("a", "z", None, True, True, None, False),
-        ("b", "y", None, True, True, None, False),
+        ("a", "x", "Text.", True, True, None, False, False),
+        ("a", "z", None, True, True, None, False, False),
+        ("b", "y", None, True, True, None, False, False),
     ]
     assert lineage.datasets[:, :4].rows() == [("a", None, True, "a"), ("b", None, True, "b")]
     assert lineage.siblings.columns == ["dataset", "sibling"]
@@ -56,7 +56,7 @@ def test_twins_count_once_and_the_dbt_one_stands_for_both():
     single = lineage.without_twins()
     assert single.edges.rows() == [(DBT, "id", "b", "y", "unknown", *NO_FACTS)]
     assert single.columns.filter(dataset=DBT).rows() == [
-        (DBT, "id", "Key.", True, True, None, False)
+        (DBT, "id", "Key.", True, True, None, False, False)
     ]
     assert repr(single) == repr(lineage)
 

@@ -6,7 +6,7 @@ from toolkit.errors import ToolkitError
 from toolkit.lineage.frames import COLUMN, EDGE, FROM_DBT, strongest
 from toolkit.lineage.graph import Lineage
 
-_FROM_SQL = ["sql", "aggregate"]
+_FROM_SQL = ["sql", "aggregate", "only_in_sql"]
 _LEFT_OUT = {
     "reason": pl.lit("Its SQL reads a column that DataHub's lineage leaves out."),
     "remedy": pl.lit(

@@ -24,6 +24,7 @@ _OF_COLUMNS: Defaults = {
     "in_schema": True,
     "sql": None,
     "aggregate": False,
+    "only_in_sql": False,
 }
 _OF_EDGES: Defaults = {"kind": "unknown", **dict.fromkeys(FACTS, False)}
 _OF_GAPS: Defaults = {"column": None, "reason": None, "remedy": None, "missing_input": False}
@@ -88,7 +89,7 @@ def read_columns(given: Any, edges: pl.DataFrame, gaps: pl.DataFrame) -> pl.Data
             pl.col("resolved").all(),
             pl.col("in_schema").any(),
             pl.col("sql").drop_nulls().first(),
-            pl.col("aggregate").any(),
+            pl.col("aggregate", "only_in_sql").any(),
         )
     ends = (edges.select(dataset=dataset, column=column) for dataset, column in (UPSTREAM, COLUMN))
     unlisted = pl.concat(

@@ -42,7 +42,7 @@ def trace_project(project: Project) -> Lineage:
         paths = {name: field_path(node, name) for name in tracer.columns[key]}
         about_table = (tracer.is_complete(node), *_from_dbt(node, nodes))
         if twin:
-            columns += [(twin, path, None, False, None, False) for path in paths.values()]
+            columns += [(twin, path, None, False, None, False, False) for path in paths.values()]
             datasets.append((twin, None, *about_table))
         if not has_dbt_twin(node):
             continue
@@ -52,8 +52,8 @@ def trace_project(project: Project) -> Lineage:
         is_inferred = not listed and node.sql is not None
         for name, traced in tracer.columns[key].items():
             in_schema = (name in listed or is_inferred) and last_ingested[node.urn] is node
-            about_column = (listed.get(name), in_schema, traced.sql, traced.is_aggregate)
-            columns.append((node.urn, paths[name], *about_column))
+            from_sql = (traced.sql, traced.is_aggregate, name not in node.columns)
+            columns.append((node.urn, paths[name], listed.get(name), in_schema, *from_sql))
             for edge in traced.edges:
                 parent = nodes.by_id[edge.parent]
                 upstream = read_from(parent), field_path(parent, edge.column)
@@ -68,7 +68,7 @@ def trace_project(project: Project) -> Lineage:
         if has_dbt_twin(node := nodes.by_id[key])
     ]
     return Lineage(
-        rows(columns, *COLUMN, "description", "in_schema", "sql", "aggregate"),
+        rows(columns, *COLUMN, "description", "in_schema", "sql", "aggregate", "only_in_sql"),
         rows(edges, *EDGE, "kind", *FACTS),
         rows(siblings, "dataset", "sibling"),
         gaps=rows(gaps, *GAP, "missing_input").sort(COLUMN),

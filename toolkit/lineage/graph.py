@@ -125,7 +125,7 @@ class Lineage(Result):
         columns = (
             self.columns.join(self.datasets.select("dataset", "table"), on="dataset")
             .group_by("table", pl.col("column").str.to_lowercase())
-            .agg(pl.col("description").max())
+            .agg(pl.col("description").max(), pl.col("only_in_sql").any())
         )
         by_kind = self._edges_by_kind()
         kinds = ", ".join(f"{number:,} {kind}" for kind, number in by_kind.items())
@@ -135,6 +135,11 @@ class Lineage(Result):
             f"{share(columns['description'].count(), columns.height)} of them described.",
             f"{count(sum(by_kind.values()), 'edge')} between tables{kinds and ': '}{kinds}.",
         ]
+        if only_in_sql := columns["only_in_sql"].sum():
+            lines.append(
+                f"dbt's catalog and YAML list {columns.height - only_in_sql:,} of the columns; "
+                f"the SQL adds {only_in_sql:,}."
+            )
         if self.gaps.height:
             tables = count(self.gaps["dataset"].n_unique(), "table")
             gaps = count(self.gaps.height, "gap")
