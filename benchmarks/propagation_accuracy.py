@@ -21,7 +21,9 @@ def filled_by_name(project):
     """How many empty columns have an ancestor that describes their name with a real text."""
     parents = dict(project.nodes.select("unique_id", "depends_on").iter_rows())
     columns = project.columns.with_columns(pl.col("name").str.to_lowercase())
-    real = columns.filter(~classify(columns["description"]).is_placeholder).drop_nulls("description")
+    real = columns.filter(~classify(columns["description"]).is_placeholder).drop_nulls(
+        "description"
+    )
     described = set(real.select("unique_id", "name").iter_rows())
 
     def ancestors(node):

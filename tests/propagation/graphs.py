@@ -3,7 +3,7 @@
 import polars as pl
 from hypothesis import strategies as st
 
-from toolkit.lineage import KINDS, Lineage
+from toolkit.lineage import FACTS, KINDS, Lineage
 from toolkit.urns import short_name
 
 EDGE = ["upstream_dataset", "upstream_column", "dataset", "column", "kind"]
@@ -22,7 +22,10 @@ def column(name):
 
 
 def graph(edges, texts=(), *, siblings=(), bare=(), unresolved=(), tables=None):
-    """Edges are chains of copies, such as `a b c, b d`; `a aggregate> b` gives another kind."""
+    """Edges are chains of copies, such as `a b c, b d`; `a aggregate> b` gives another kind.
+
+    Facts about an edge follow its kind: `a rename+joined+filtered> b`.
+    """
     rows, names, texts = [], dict.fromkeys([*texts, *unresolved]), dict(texts)
     for chain in filter(None, edges.split(",")):
         previous, kind = None, "copy"
@@ -30,14 +33,16 @@ def graph(edges, texts=(), *, siblings=(), bare=(), unresolved=(), tables=None):
             if word.endswith(">"):
                 kind = word[:-1]
                 continue
-            rows += [(*column(previous), *column(word), kind)] if previous else []
+            kind, *facts = kind.split("+")
+            edge = (kind, *(fact in facts for fact in FACTS))
+            rows += [(*column(previous), *column(word), *edge)] if previous else []
             previous, kind, names[word] = word, "copy", None
     columns = [
         (*column(name), texts.get(name), name not in unresolved, name not in bare) for name in names
     ]
     return Lineage(
         _frame(columns, ["dataset", "column", "description", "resolved", "in_schema"]),
-        _frame(rows, EDGE),
+        _frame(rows, [*EDGE, *FACTS]),
         _frame([(urn(a), urn(b)) for a, b in siblings], ["dataset", "sibling"]),
         datasets=_frame(
             [(urn(a), b) for a, b in (tables or {}).items()], ["dataset", "description"]
@@ -59,8 +64,8 @@ def _frame(rows, names):
 
 
 @st.composite
-def lineages(draw, texts=None):
-    """Trees of copies, with joins, cycles, loops and siblings thrown in."""
+def lineages(draw, texts=None, facts=False):
+    """Trees of copies, with joins, cycles, loops and siblings; with `facts`, unions too."""
     random = draw(st.randoms(use_true_random=True))
     tables = [f"t{number:02}" for number in range(random.randint(2, 14))]
     names = [
@@ -86,9 +91,14 @@ def lineages(draw, texts=None):
         for name in names
     ]
     siblings = [random.sample(tables, 2) for _ in range(random.randint(0, len(tables) // 2))]
+    edges = _frame([(*column(a), *column(b), random.choice(kinds)) for a, b in pairs], EDGE)
+    if facts and pairs:
+        edges = edges.with_columns(
+            pl.Series(fact, [random.random() < 0.1 for _ in pairs]) for fact in FACTS
+        ).with_columns(union_branch=pl.struct("dataset", "column").is_duplicated())
     return Lineage(
         _frame(columns, ["dataset", "column", "description", "resolved", "in_schema"]),
-        _frame([(*column(a), *column(b), random.choice(kinds)) for a, b in pairs], EDGE),
+        edges,
         _frame([(urn(a), urn(b)) for a, b in siblings], ["dataset", "sibling"]),
     )
 

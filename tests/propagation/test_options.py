@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from datahub.configuration.config_loader import load_config_file
 from datahub_actions.action.action_registry import action_registry
@@ -91,7 +92,12 @@ def test_the_real_action_loads_the_exported_limits():
 
 
 @pytest.mark.parametrize(
-    "options", [{"datasets_enabled": True}, {"column_propagation_relationships": ("downstream",)}]
+    "options",
+    [
+        {"datasets_enabled": True},
+        {"column_propagation_relationships": ("downstream",)},
+        {"reject": "c.*"},
+    ],
 )
 def test_a_choice_that_the_stock_action_cannot_apply_says_so(options):
     reach = tk.propagate(LINEAGE, **options)
@@ -105,6 +111,27 @@ def test_a_choice_that_the_stock_action_cannot_apply_says_so(options):
 def test_a_choice_is_saved_and_loaded():
     reach = tk.propagate(LINEAGE, column_propagation_relationships="UPSTREAM", trust_unknown=True)
     assert load_choice(reach.save("choices/propagation.yml"), LINEAGE).options == reach.options
+
+
+def test_a_choice_holds_its_projects_its_decisions_and_no_idle_defaults():
+    datasets = LINEAGE.datasets.with_columns(project=pl.lit("shop"))
+    lineage = tk.Lineage(LINEAGE.columns, LINEAGE.edges, datasets=datasets)
+    reach = tk.propagate(lineage, max_propagation_depth=1, accept="c.x", reject=["d.*"])
+    assert reach.save("choice.yml").read_text() == (HERE / "choice-v2.yml").read_text()
+    assert load_choice(HERE / "choice-v2.yml", lineage).backfill.equals(reach.backfill)
+    assert reach.backfill.height == 2
+
+
+def test_another_project_s_choice_is_refused():
+    datasets = LINEAGE.datasets.with_columns(project=pl.lit("bank"))
+    with pytest.raises(tk.ToolkitError, match="choice for shop, not for bank"):
+        load_choice(HERE / "choice-v2.yml", tk.Lineage(LINEAGE.columns, datasets=datasets))
+
+
+def test_a_saved_decision_that_has_outlived_its_column_gets_a_note():
+    reach = load_choice(HERE / "choice-v2.yml", graph("a b c", {"a": "A"}))
+    assert reach.notes == ("Under reject, no column matches d.*.",)
+    assert reach.with_changes(max_propagation_depth=3).options.reject == ("d.*",)
 
 
 def test_a_version_1_choice_still_opens():

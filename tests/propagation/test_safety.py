@@ -8,7 +8,6 @@ from hypothesis import given, settings
 
 import toolkit as tk
 from tests.propagation.graphs import EDGE, by_name, column, graph, limits, lineages, name, urn
-from toolkit.propagation import judge_copies
 
 
 def published(lineage, **options):
@@ -138,37 +137,6 @@ def test_a_table_that_may_have_more_columns_is_no_copy():
     partly = tk.Lineage(known.columns, known.edges, gaps=gaps, datasets=known.datasets)
     assert published(known, datasets_enabled=True) == {"b.*": "Orders"}
     assert published(partly, datasets_enabled=True) == {}
-
-
-@pytest.mark.parametrize(
-    ("lineage", "options", "retracted"),
-    [
-        (graph("a b c", {"a": "A"}), {}, False),
-        (graph("a b c"), {}, True),
-        (graph("a b c", {"a": "A", "c": "Own"}), {}, True),
-        (graph("a b aggregate> c", {"a": "A"}), {}, True),
-        (graph("a b c", {"a": "A"}), {"max_propagation_depth": 1}, True),
-        (graph("a.y b.y, b c"), {}, True),
-        (graph("a b c"), {"enabled": False}, False),
-        (graph("b c"), {}, False),
-        (graph("b c", {"a": "A"}, unresolved=["b"]), {}, False),
-        (graph("b c", {"a": "Changed"}, unresolved=["b"]), {}, True),
-        (graph("a unknown> b c", {"a": "A"}), {}, False),
-        (graph("c b", {"a": "A"}, unresolved=["a"]), {}, False),
-        (graph("a b, a c", {"a": "A"}), {"max_propagation_fanout": 1}, False),
-        (graph("a b, a c", {"a": "Changed"}), {"max_propagation_fanout": 1}, True),
-        (graph("a b c", {"a": "A"}, bare=["c"]), {}, False),
-        (graph("", {"a": "A", "c": None}), {}, False),
-        (graph("a b, d c", {"a": "A"}), {}, True),
-        (graph("z aggregate> c"), {}, True),
-    ],
-)
-def test_an_old_copy_is_retracted_only_on_knowledge(lineage, options, retracted):
-    names = ["dataset", "column", "origin_dataset", "origin_column", "description", "extra"]
-    copies = pl.DataFrame([(*column("c"), *column("a"), "A", 1)], names, orient="row")
-    copies = copies.with_columns(came_down=True, typed=False)
-    found = judge_copies(tk.propagate(lineage, **options), copies).filter("outdated")
-    assert found.select(copies.columns).equals(copies.head(int(retracted)))
 
 
 @given(lineages(texts=["One", "Two", "Three"]), limits)

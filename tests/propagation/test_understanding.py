@@ -138,6 +138,76 @@ def test_the_recommendation_is_the_smallest_that_gets_nearly_all():
     assert tk.sweep(graph("a b"), max_propagation_depth=[1, 2]).recommend() == {}
 
 
+def test_the_recommendation_never_fills_fewer_than_the_defaults():
+    children = ", ".join(f"a c{number}" for number in range(40))
+    reach = tk.propagate(graph(f"{children}, c0 far", {"a": "A"}), reject="c1.x")
+    assert reach.backfill.height == 40
+    for depths in ([1, 2, 3], [1]):
+        grid = tk.sweep(
+            reach.with_changes(max_propagation_time_millis=0), max_propagation_depth=depths
+        )
+        chosen = reach.with_changes(max_propagation_time_millis=0).with_changes(**grid.recommend())
+        assert chosen.backfill.equals(reach.backfill)
+        assert "The default limits safely fill 40 columns" in grid.summary()
+    assert (
+        tk.sweep(reach, max_propagation_depth=[1, 2, 3]).recommend()["max_propagation_depth"] == 2
+    )
+
+
+def test_suggestions_name_the_column_its_file_and_its_ties():
+    lineage = graph("z b c, p q")
+    datasets = lineage.datasets.with_columns(
+        yaml_file=pl.when(pl.col("dataset") == urn("z")).then(pl.lit("models/z.yml")),
+        sql_file=pl.lit("models/p.sql"),
+    )
+    reach = tk.propagate(tk.Lineage(lineage.columns, lineage.edges, datasets=datasets))
+    assert reach.document_next().details.rows() == [
+        ("dbt:z.x", 2, "models/z.yml", ["dbt:b.x", "dbt:c.x"]),
+        ("dbt:p.x", 1, "a YAML file beside models/p.sql", ["dbt:q.x"]),
+    ]
+
+
+@settings(max_examples=25)
+@given(lineages(texts=["One", "Primary key"], facts=True), limits)
+def test_a_column_is_blamed_on_a_limit_only_if_raising_it_fills_the_column(lineage, options):
+    reach = tk.propagate(lineage, **options)
+    for reason, option, raised in [
+        ("depth limit", "max_propagation_depth", 999),
+        ("fan-out limit", "max_propagation_fanout", 999),
+        ("time limit", "max_propagation_time_millis", 10**9),
+    ]:
+        blamed = by_name(reach.columns.filter(reason=reason), "reason")
+        after = tk.propagate(lineage, **options | {option: raised})
+        assert set(blamed) <= set(by_name(after.backfill, "description"))
+
+
+@settings(max_examples=20)
+@given(lineages(texts=["One", "Two"], facts=True), limits, limits)
+def test_changing_options_gives_what_a_fresh_run_does_and_the_counts_agree(lineage, first, second):
+    second |= {"accept": "t*1.*", "reject": "t00"}
+    changed = tk.propagate(lineage, **first).with_changes(**second)
+    fresh = tk.propagate(lineage, **first | second)
+    for frame in ("frame", "backfill", "review", "columns", "tables"):
+        assert getattr(changed, frame).equals(getattr(fresh, frame))
+    totals, statuses = fresh.tables.sum().row(0, named=True), fresh.columns["status"].to_list()
+    for status in ("described", "filled", "withheld", "unreached"):
+        assert totals[status] == statuses.count(status)
+    assert (totals["filled"], totals["for_review"]) == (fresh.backfill.height, fresh.review.height)
+    swept = tk.sweep(fresh, max_propagation_depth=[fresh.options.max_propagation_depth, 60])
+    assert swept.frame["safe", "unsafe"].row(0) == (totals["filled"], totals["withheld"])
+    for dataset, column, *_ in fresh.columns.iter_rows():
+        assert fresh.explain(dataset, column).summary()
+
+
+def test_a_reach_shows_tab_completion_only_what_is_documented():
+    offered = {name for name in dir(tk.propagate(graph("a b"))) if not name.startswith("_")}
+    assert offered == {
+        *("frame", "backfill", "review", "withheld", "columns", "tables", "scope", "notes"),
+        *("lineage", "options", "with_changes", "explain", "what_if", "document_next", "explore"),
+        *("save", "export_action", "summary", "finding", "plot", "plot_reasons", "to_pandas"),
+    }
+
+
 def test_a_sweep_tells_one_list_of_relationships_from_several():
     lineage = graph("a b c d", {"b": "B"})
     for given_lists, safe in [

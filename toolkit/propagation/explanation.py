@@ -26,6 +26,7 @@ _REMEDIES = {
     Reason.LIMITS: "Raising the limits together would fill it; no single one would.",
     Reason.UNRESOLVED: "lineage.gaps says why, and what to do.",
 }
+_ACCEPTED = "It is published because it is named in accept."
 # For each Reason, how telling an example it makes: 0 is the most.
 _INTEREST = np.array(
     [("withheld", "filled", "described", "unreached").index(each) for each in REASONS["status"]]
@@ -67,7 +68,8 @@ class Explanation(Result):
         simulation, trail, home = self._simulation, self._simulation.trail, self._network.home
         is_here = (home[trail.node] == self._home) & (home[trail.origin] != self._home)
         rows = np.flatnonzero(is_here & simulation.is_action_write)
-        rows = rows[np.lexsort((trail.depth[rows], simulation.verdicts[rows]))]
+        is_rival = trail.origin[rows] != simulation.inheritance.routes.origin[self._home]
+        rows = rows[np.lexsort((trail.depth[rows], is_rival, simulation.verdicts[rows]))]
         rows = rows[is_first(trail.origin[rows])]
         paths = pl.Series([self._path(row) for row in rows.tolist()], dtype=pl.List(pl.String))
         return simulation.writes(rows).with_columns(path=paths)
@@ -124,10 +126,11 @@ class Explanation(Result):
     def _published_path(self) -> str:
         inheritance = self._simulation.inheritance
         if inheritance.overruled[self._home]:
-            return "It is published because it is named in accept."
-        if self.frame["verdict"].head(1).to_list() == [self.reason]:
-            return self._action_path()
+            return _ACCEPTED
         routes = inheritance.routes
+        if routes.start[self._home] == routes.origin[self._home]:
+            is_reached = self.frame["verdict"].head(1).to_list() == [self.reason]
+            return self._action_path() if is_reached else _ACCEPTED
         routes = routes if routes.climbed[self._home] else inheritance.downward
         steps = [self._home]
         while routes.previous[steps[-1]] != NONE and not inheritance.overruled[steps[-1]]:

@@ -54,7 +54,7 @@ class Network:
     # A row for each node. To the lineage's columns it adds the numbers of the node's `home`, its
     # dataset (`dataset_id`), its pair of twins (`table_id`) and its lower-case name (`name_id`).
     nodes: pl.DataFrame
-    # The nodes `source` and `target`, with the lineage's kind and facts.
+    # The nodes `source` and `target`, with the lineage's kind and facts. Strongest kind first.
     edges: pl.DataFrame
     hops: Hops
 
@@ -229,7 +229,9 @@ class _Numbering:
                 dataset_id=self.dataset_id(dataset), column_id=self.column_id(column)
             ).join(self.nodes.select(*key, **{end: "node"}), on=key)
         kind = pl.col("kind").cast(pl.Enum(KINDS))
-        return edges.select("source", "target", kind, *FACTS).sort("source", "target")
+        # Where both twins have an edge from the same parent, the first one speaks for the two.
+        edges = edges.select("source", "target", kind, *FACTS)
+        return edges.sort("kind", "source", "target", descending=[True, False, False])
 
     def sibling_hops(self) -> pl.DataFrame:
         """The action looks only in the schema of a dataset's only sibling.

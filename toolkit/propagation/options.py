@@ -1,7 +1,7 @@
 """The options, and the two YAML files that hold them: a saved choice, and an action's file."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -79,10 +79,15 @@ def read_options(config: StrPath | None, given: Mapping[str, Any]) -> Options:
     return _checked(from_file.changed() | dict(given), "An option")
 
 
-def saved_options(path: StrPath) -> Options:
-    """The options in a file that `Reach.save` wrote."""
+def saved_options(path: StrPath, projects: Collection[str] = ()) -> Options:
+    """The options in a file that `Reach.save` wrote, unless it is for none of these dbt projects."""
     content = read_choice(path, "propagation", dict.fromkeys([1, CHOICE_VERSION], dict))
-    content.pop("projects", None)
+    saved_for = set(map(str, as_list(content.pop("projects", None))))
+    if saved_for and projects and saved_for.isdisjoint(projects):
+        raise ToolkitError(
+            f"{path} holds the choice for {', '.join(sorted(saved_for))}, not for "
+            f"{', '.join(projects)}. Use that project's choices, or correct `projects` in the file."
+        )
     return _checked(content, f"An option in the propagation choice {path}")
 
 
@@ -97,7 +102,7 @@ def _checked(given: Mapping[str, Any], source: str) -> Options:
     check_known(given, Options.__struct_fields__, f"{source} is unknown:")
     plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
     for name in DECISIONS:
-        entries = convert({name: as_list(plain.get(name))}, Options, source).changed().get(name, ())
+        entries = convert(as_list(plain.get(name)), list[str], f"{name} (a list of names)")
         plain[name] = sorted({entry.strip() for entry in entries} - {""})
     named = plain.get("column_propagation_relationships", RELATIONSHIPS)
     named = named.split(",") if isinstance(named, str) else named

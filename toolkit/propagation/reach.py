@@ -78,7 +78,7 @@ def load_choice(path: StrPath, lineage: Lineage) -> "Reach":
     >>> load_choice(path, lineage).options.max_propagation_depth
     2
     """
-    return _simulate(Network.of(lineage), saved_options(path))
+    return _simulate(Network.of(lineage), saved_options(path, lineage.projects))
 
 
 def family(lineage: Lineage, dataset: str, column: str | None) -> pl.DataFrame:

@@ -135,6 +135,10 @@ class _Evidence:
         network, routes = simulation.network, simulation.inheritance.routes
         if simulation.filled[home] and network.home[routes.origin[home]] == origin:
             return _stays("it is still published")
+        inheritance = simulation.inheritance
+        may_be_by_name = inheritance.named_in_accept[home] or not inheritance.covered[origin]
+        if may_be_by_name and not inheritance.is_whole:
+            return _stays("it takes the whole project to judge it")
         if not self._in_schema[home] and not self._in_catalog[home]:
             return self._no_catalog(home)
         if not (self._descends(home, origin) or self._descends(origin, home)):

@@ -14,8 +14,7 @@ def review_frame(simulation: Simulation) -> pl.DataFrame:
     """See `Reach.review`."""
     network, inheritance = simulation.network, simulation.inheritance
     nodes = np.flatnonzero(simulation.for_review)
-    routes = inheritance.routes.where(inheritance.routes.has_text, inheritance.proposals)
-    origin, doubt = routes.origin[nodes], routes.doubt[nodes]
+    origin, doubt = inheritance.proposals.origin[nodes], inheritance.proposals.doubt[nodes]
     reasons = REASONS["reason"].clone().scatter(NO_DOUBT.value, _BEYOND_THE_LIMITS)
     proposals = network.columns_of(nodes).with_columns(
         description=network.nodes["description"].gather(origin),

@@ -14,7 +14,7 @@ from toolkit.graphs import ranges
 from toolkit.propagation.engine import is_first
 from toolkit.propagation.network import NONE, Array, Network
 from toolkit.propagation.options import LIMITS, Options
-from toolkit.propagation.safety import NO_DOUBT, WORST_TO_PROPOSE, Cargo, Reason, Rules
+from toolkit.propagation.safety import NO_DOUBT, WORST_TO_PROPOSE, Travelling, Reason, Rules
 
 
 class Routes(NamedTuple):
@@ -85,6 +85,10 @@ class Inheritance:
     def network(self) -> Network:
         return self.rules.network
 
+    @property
+    def is_whole(self) -> bool:
+        return self.within is True
+
     @cached_property
     def covered(self) -> Array:
         """For each node, whether the options let descriptions travel to it and from it."""
@@ -133,8 +137,8 @@ class Inheritance:
 
     @cached_property
     def routes(self) -> Routes:
-        """The route that we would publish for each column."""
-        return _nearest(self.downward, self._from_below) if self.overruled.any() else self._safe
+        """The route that we would publish for each column. Accepting only ever adds to these."""
+        return self.downward.where(self.downward.has_text & ~self._safe.has_text, self._safe)
 
     @cached_property
     def proposals(self) -> Routes:
@@ -143,7 +147,8 @@ class Inheritance:
         for links in (self._down, self._up):
             routes = self._undisputed(self._spread(routes, links, WORST_TO_PROPOSE))
         routes = self._undisputed(self._spread(routes, self._namesakes(), WORST_TO_PROPOSE))
-        return self._with_agreed_names(routes)
+        # It takes the whole project to tell whether all the columns of a name agree.
+        return self._with_agreed_names(routes) if self.is_whole else routes
 
     @cached_property
     def _may_take(self) -> Array:
@@ -251,8 +256,8 @@ class Inheritance:
         if links.edge is None:
             return offers._replace(doubt=np.maximum(sent.doubt, Reason.ANCESTOR_NAME))
         edge = links.edge[link]
-        cargo = Cargo(self.rules.texts.is_about_grain[sent.origin], sent.climbed, sent.joined)
-        doubt = self.rules.doubt(edge, np.full(len(edge), links.goes_up), cargo)
+        texts = Travelling(self.rules.texts.is_about_grain[sent.origin], sent.climbed, sent.joined)
+        doubt = self.rules.doubt(edge, np.full(len(edge), links.goes_up), texts)
         joined = sent.joined | self.rules["joined"][edge]
         return offers._replace(doubt=np.maximum(sent.doubt, doubt), joined=joined)
 

@@ -92,20 +92,27 @@ WORST_TO_PROPOSE = Reason.SAME_NAME
 LIMIT_REASONS = (Reason.DEPTH, Reason.TIME, Reason.FANOUT, Reason.RELATIONSHIP, Reason.LIMITS)
 
 # The texts below are matched in lower case, with one space for each run of punctuation.
+_THIS_COLUMN = "(this )?(column|field|table|model)"
+_DOCS = "(description|documentation|docs?|desc)"
+_ABSENT = "|".join(
+    [
+        "undocumented|undescribed|pending|missing|needed|coming soon|to ?do|tb[acd]",
+        "not (yet )?(documented|described|defined|available|provided|found)",
+        f"(no|missing|needs|pending) (a )?({_DOCS}|comment)( (is )?(available|provided|given|found))?",
+        "to be (documented|described|defined|determined|confirmed|added|done|completed|filled( in)?)",
+    ]
+)
 _PLACEHOLDERS = (
     # No letter or digit at all: "-", "???".
     "",
-    # A note to the author, whatever follows: "TODO: ask finance".
-    "(todo|fixme|tbd|tbc|lorem ipsum)( .*)?",
-    "to do|tba|wip|n a|na|none|null|nil|x{3,}|unknown|pending|missing|placeholder|coming soon",
-    "(column |field )?(description|desc|comment)( (goes )?here| pending| needed| missing| tbd)?",
-    "undocumented|undescribed|not (yet )?(documented|described|defined|available|provided)( yet)?",
-    "(no|missing|needs|pending) (description|documentation|docs?|comment)"
-    "( (is )?(available|provided|given|found|yet))?( for this (column|field|table|model))?",
-    "(description|documentation) (is )?not (yet )?(available|provided|found)",
-    "to be (documented|described|defined|determined|confirmed|added|done|completed|filled( in)?)",
+    "to ?do|fixme|tb[acd]|wip|n ?a|none|null|nil|x{3,}|unknown|placeholder( text)?|lorem ipsum.*",
+    # "Not documented yet", "Description to be added", "This column has no description".
+    f"({_THIS_COLUMN} )?({_DOCS} )?((is|has) )?({_ABSENT})( yet| later)?( for {_THIS_COLUMN})?",
+    f"((column|field) )?{_DOCS}( (goes )?here)?",
     "(please )?(add|enter|insert|write|provide|fill in) (a |your )?(column )?description( .*)?",
 )
+# A note to the author, whatever follows. Case counts here: "Todo item's title" is a description.
+_NOTE_TO_SELF = r"^\W*((TODO|FIXME|TB[ACD])\b|(?i:to ?do|fixme|tb[acd])\s*(:|- |\())"
 # True of one table's rows, and not of a table that repeats or combines them. "The customer's
 # unique identifier" is left out, since a foreign key is that too.
 _ABOUT_GRAIN = (
@@ -128,11 +135,13 @@ class Texts(NamedTuple):
 def classify(texts: pl.Series) -> Texts:
     """Which descriptions are placeholders, and which speak of their table's grain."""
     words = texts.str.to_lowercase().str.replace_all(r"[\W_]+", " ").str.strip_chars()
-    patterns = (f"^({'|'.join(_PLACEHOLDERS)})$", rf"\b({'|'.join(_ABOUT_GRAIN)})\b")
-    return Texts(*(words.str.contains(each).fill_null(False).to_numpy() for each in patterns))
+    is_placeholder = words.str.contains(f"^({'|'.join(_PLACEHOLDERS)})$")
+    is_placeholder |= texts.str.contains(_NOTE_TO_SELF)
+    is_about_grain = words.str.contains(rf"\b({'|'.join(_ABOUT_GRAIN)})\b")
+    return Texts(*(flags.fill_null(False).to_numpy() for flags in (is_placeholder, is_about_grain)))
 
 
-class Cargo(NamedTuple):
+class Travelling(NamedTuple):
     """What the rules need to know of each text that is about to cross an edge."""
 
     is_about_grain: Array
@@ -208,14 +217,14 @@ class Rules:
     def __getitem__(self, name: str) -> Array:
         return self._arrays[name]
 
-    def doubt(self, edge: Array, goes_up: Array, cargo: Cargo) -> Array:
+    def doubt(self, edge: Array, goes_up: Array, texts: Travelling) -> Array:
         """The worst that can be said against each text crossing its edge; NO_DOUBT if nothing."""
         doubt = np.where(goes_up, self["up_doubt"][edge], self["down_doubt"][edge])
         for reason, applies in {
-            Reason.SIDEWAYS: cargo.has_climbed & ~goes_up,
+            Reason.SIDEWAYS: texts.has_climbed & ~goes_up,
             # A look-up table's column can be joined in one model and renamed in the next.
-            Reason.ROLE: cargo.was_joined & self["renamed"][edge],
-            Reason.GRAIN: cargo.is_about_grain & self["regrained"][edge],
+            Reason.ROLE: texts.was_joined & self["renamed"][edge],
+            Reason.GRAIN: texts.is_about_grain & self["regrained"][edge],
         }.items():
             doubt[applies] = np.maximum(doubt[applies], reason)
         return doubt

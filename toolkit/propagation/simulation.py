@@ -17,7 +17,7 @@ from toolkit.propagation.engine import Trail, walk
 from toolkit.propagation.network import NONE, Array, Move, Network
 from toolkit.propagation.options import LIMITS, NO_LIMIT, RELATIONSHIPS, Options
 from toolkit.propagation.routes import Inheritance, Routes
-from toolkit.propagation.safety import NO_DOUBT, REASONS, Cargo, Reason
+from toolkit.propagation.safety import NO_DOUBT, REASONS, Travelling, Reason
 from toolkit.urns import field_urn
 
 _NO_LIMITS: dict[str, Any] = dict.fromkeys(LIMITS, NO_LIMIT)
@@ -115,10 +115,8 @@ class Simulation:
     def for_review(self) -> Array:
         """The homes of the empty columns that have a proposal."""
         inheritance = self.inheritance
-        has_text = inheritance.proposals.has_text | inheritance.routes.has_text
-        return np.asarray(
-            inheritance.is_writable & self.network.is_column & has_text & ~self.filled
-        )
+        is_empty = inheritance.is_writable & self.network.is_column & ~self.filled
+        return np.asarray(is_empty & inheritance.proposals.has_text)
 
     def doubts(self, trail: Trail) -> tuple[Array, Array]:
         """For each row of a walk: the worst doubt on its way, and whether the value is kept."""
@@ -149,8 +147,8 @@ class Simulation:
             rows = first + np.flatnonzero(crosses[first:stop] & on_edge[first:stop])
             edge, goes_up = trail.edge[rows], trail.move[rows] == Move.UP
             about_grain = rules.texts.is_about_grain[trail.origin[rows]]
-            cargo = Cargo(about_grain, climbed[rows], joined[rows])
-            doubt[rows] = np.maximum(doubt[rows], rules.doubt(edge, goes_up, cargo))
+            texts = Travelling(about_grain, climbed[rows], joined[rows])
+            doubt[rows] = np.maximum(doubt[rows], rules.doubt(edge, goes_up, texts))
             climbed[rows] |= goes_up
             joined[rows] |= rules["joined"][edge]
         return doubt, keeps_value
@@ -164,19 +162,17 @@ class Simulation:
         """For each row of the trail, FILLED if we publish that text there, or else why not."""
         network, trail, routes = self.network, self.trail, self.inheritance.routes
         home, doubt = network.home[trail.node], self._own_doubts[0]
-        is_chosen = self.filled[home] & (network.shown[trail.origin] == routes.origin[home])
-        is_chosen &= network.text[trail.origin] == network.text[routes.origin[home]]
-        cases = {
-            Reason.DESCRIBED: network.is_described[home],
-            Reason.FILLED: is_chosen,
-        }
-        undoubted = {
-            Reason.NO_FIELD: ~network["in_schema"][home],
-            Reason.DISPUTED: routes.disputed[home],
-        }
-        otherwise = np.select(list(undoubted.values()), list(undoubted), Reason.FARTHER)
-        otherwise = np.where(doubt == NO_DOUBT, otherwise, doubt)
-        return np.select(list(cases.values()), list(cases), otherwise)
+        is_published = self.filled[home]
+        is_published &= network.text[trail.origin] == network.text[routes.origin[home]]
+        verdict = np.full(len(home), Reason.FARTHER.value)
+        # Each line overrides those above it.
+        verdict[routes.disputed[home]] = Reason.DISPUTED
+        verdict[~network["in_schema"][home]] = Reason.NO_FIELD
+        verdict[is_published] = Reason.FILLED
+        is_doubted = (doubt != NO_DOUBT) & ~(is_published & self.inheritance.overruled[home])
+        verdict[is_doubted] = doubt[is_doubted]
+        verdict[network.is_described[home]] = Reason.DESCRIBED
+        return verdict
 
     @cached_property
     def best_verdicts(self) -> Array:
