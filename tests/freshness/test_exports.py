@@ -147,8 +147,8 @@ def test_sodacl_refuses_what_soda_would_not_evaluate(encoding):
 
 def test_dbt_yaml_uses_the_projects_source_names(survey):
     (source,) = yaml.safe_load(survey["raw.bin_collections"].to_dbt())["sources"]
-    node = survey["raw.bin_collections"].node
-    assert node["unique_id"].endswith(f".{source['name']}.{source['tables'][0]['name']}")
+    (unique_id,) = survey["raw.bin_collections"].dbt_freshness()
+    assert unique_id.endswith(f".{source['name']}.{source['tables'][0]['name']}")
     assert source["tables"][0]["config"]["freshness"]["warn_after"] == {
         "count": 198,
         "period": "hour",

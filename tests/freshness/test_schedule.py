@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 import toolkit as tk
 from tests.freshness.tables import DAY, HOUR, NOW, T, every, noise, office, utc, weekdays
-from toolkit.freshness.history import History
-from toolkit.freshness.schedule import fit_schedule
+from toolkit.freshness.timing import History, fit_schedule
 
 BURSTS = every("10m", 300).filter((T.dt.ordinal_day() ** 3 % 101 < 9) & (T.dt.hour() < 5))
 RHYTHMS = {
@@ -110,7 +109,7 @@ def test_a_date_gets_whole_days_and_time_for_yesterdays_rows_to_land():
     found = tk.detect_freshness(rows, now=NOW)
     assert (found.status, found.warn_after) == ("fresh", 3 * DAY)
     assert found.error_after % DAY == 0 * DAY
-    assert found.deadline(date(2026, 3, 8)) == utc(2026, 3, 10, 23)
+    assert found.deadline(date(2026, 3, 8)) == utc(2026, 3, 11)
 
 
 def test_load_lag_is_given_or_read_from_a_load_stamp():
@@ -165,11 +164,12 @@ def test_the_backtest_is_out_of_sample():
 
 
 @given(st.lists(st.integers(1, 400), min_size=5, max_size=120), st.integers(0, 10**6))
-def test_any_history_gives_deadlines_that_are_later_and_within_the_flat_limit(hours, shift):
+def test_any_history_gives_deadlines_after_the_newest_row(hours, shift):
     times = 1.7e9 + 3600.0 * np.cumsum([0, *hours])
     schedule = fit_schedule(History(times, times + 60, np.ones(len(times))))
-    assert (schedule.allowance(times + shift) > 0).all()
-    assert schedule.allowance(schedule.history.last).max() <= schedule.longest < np.inf
+    assert (schedule.deadline(times + shift) > times + shift).all()
+    warn_after, error_after = schedule.flat_limits(2026)
+    assert schedule.warn_when_overdue < warn_after < error_after < np.inf
 
 
 @given(
@@ -181,7 +181,7 @@ def test_a_steady_feed_gets_no_alarm_and_a_prompt_one_when_it_stops(period, seed
     jitter = np.random.default_rng(seed).uniform(0, 900, count + 50)
     times = 1.7e9 // 3600 * 3600 + 3600.0 * period * np.arange(count + 50) + jitter
     schedule = fit_schedule(History(times[:count], times[:count], np.ones(count)))
-    spare = schedule.allowance(times[count:-1]) - np.diff(times[count:])
+    spare = schedule.deadline(times[count:-1]) - times[count + 1 :]
     assert spare.min() > 0 and spare.max() < 3600 * (6 if period <= 24 else 36)
 
 
@@ -238,7 +238,7 @@ def test_repeated_short_outages_are_not_a_new_rhythm():
 
 
 @pytest.mark.parametrize("holidays", [None, "US"])
-def test_business_dates_that_land_the_next_morning_need_the_lag_that_the_result_names(holidays):
+def test_business_dates_that_land_the_next_morning_are_noticed_sooner_with_a_lag(holidays):
     dates = weekdays(every("1d", 200)).select(T.dt.truncate("1d"))
     days = dates.select(T.dt.date())
     assert "pass lag='8h'" in repr(tk.detect_freshness(days, now=NOW, holidays=holidays))

@@ -1,6 +1,5 @@
 """Surveys of the sample warehouse, saved choices, and plots."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -12,7 +11,7 @@ import yaml
 import toolkit as tk
 from tests.freshness.tables import DAY, HOUR, NOW, T, every
 from tests.plots import assert_legible
-from toolkit.freshness import Survey, load_choice
+from toolkit.freshness import load_choice
 
 PLOTS = ["plot", "plot_candidates", "plot_gaps", "plot_week", "plot_tradeoff"]
 
@@ -84,7 +83,7 @@ def test_a_version_1_choice_opens(samples):
         Path(__file__).with_name("choice_v1.yml"), samples / "warehouse.duckdb", now=NOW
     )
     assert survey["raw.bus_arrivals"].error_after == 2 * DAY
-    assert survey["raw.repair_requests"].options.holidays == "GB-ENG"
+    assert survey["raw.repair_requests"].rule.endswith("after 2 d 21 h, fail after 3 d.")
     assert survey["raw.rent_payments"].column is None
     assert list(survey.errors) == ["raw.dropped"]
 
@@ -128,24 +127,11 @@ def test_the_arrivals_plot_marks_each_alarm(survey):
 
 
 def test_survey_plots_are_legible_at_any_size(survey):
-    many = {f"t{i}": found for i in range(8) for found in [survey["raw.tenancies"]]}
-    for each in (
-        survey,
-        Survey({}, {}),
-        Survey(many | {f"u{i}": many["t0"] for i in range(40)}, {}),
-    ):
+    missing = [f"missing_{number}" for number in range(40)]
+    many = tk.survey_freshness(every("1h", 9), ["frame", *missing], now=NOW)
+    for each in (survey, tk.survey_freshness(None), many):
         assert_legible(each.plot())
         assert_legible(each.plot_declared())
-
-
-def test_the_explorers_code_reproduces_its_picture(survey):
-    explorer = survey.explore()
-    explorer.controls["table"].value = "raw.repair_requests"
-    explorer.controls["warn_after"].value = 24 * HOUR
-    view = explorer.view(**{name: control.value for name, control in explorer.controls.items()})
-    assert "with_thresholds('raw.repair_requests', '1d')" in view.code
-    assert eval(view.code).get_title() == view.axes.get_title()
-    assert len(view.axes.lines[0].get_xdata()) > 20
 
 
 @pytest.fixture
@@ -247,8 +233,11 @@ def test_sodacl_names_the_tables_that_it_leaves_out(warehouse):
     assert list(yaml.safe_load(text)) == ['filter "b" [arrived]', 'checks for "b" [arrived]']
 
 
-def test_a_long_schema_gives_way_to_the_tables_name(survey):
-    found, names = survey["raw.tenancies"], ["daily_tenancy_snapshots", "weekly_tenancy_snapshots"]
-    labels = [f"housing_management_system_landing.{name}" for name in names]
-    results = {each: replace(found, name=replace(found.name, label=each)) for each in labels}
-    assert [label.get_text() for label in Survey(results, {}).plot().get_yticklabels()] == names
+def test_a_long_schema_gives_way_to_the_tables_name(warehouse):
+    schema = "housing_management_system_landing"
+    names = ["daily_tenancy_snapshots", "weekly_tenancy_snapshots"]
+    warehouse.execute(f"CREATE SCHEMA {schema}")
+    for name in names:
+        warehouse.execute(f"CREATE TABLE {schema}.{name} AS FROM a")
+    ax = tk.survey_freshness(warehouse, schema=schema, now=NOW).plot()
+    assert [label.get_text() for label in ax.get_yticklabels()] == names

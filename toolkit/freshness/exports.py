@@ -1,139 +1,179 @@
-"""The flat thresholds as checks for Soda and dbt."""
+"""The flat limits as checks for Soda and dbt."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from toolkit.errors import ToolkitError
 from toolkit.files import to_yaml
-from toolkit.freshness.options import span_text, whole_units
-from toolkit.warehouse.dialects import DIALECTS
+from toolkit.freshness.choice import Limits
+from toolkit.freshness.timing import span_text, whole_units
+from toolkit.freshness.verdict import Place, Verdict
+from toolkit.warehouse import DIALECTS, Encoding, utc_sql
 
-if TYPE_CHECKING:
-    from toolkit.freshness.result import Freshness
+# dbt has no database level on these engines, and "memory" is only DuckDB's name for a frame's.
+_WITHOUT_DATABASES = ("sqlite", "mysql", "mariadb", "spark")
+_IN_MEMORY = "memory"
+
+
+class _Exportable(NamedTuple):
+    """A check that has all that an export needs."""
+
+    verdict: Verdict
+    place: Place
+    encoding: Encoding
+    limits: Limits
+
+    def in_utc(self) -> tuple[str, str]:
+        """SQL for the column as the tools read it, and a filter without which future rows pass."""
+        value, now = utc_sql(DIALECTS[self.place.engine], self.encoding, self.verdict.clock)
+        where = self.verdict.check.where
+        return value, f"{value} <= {now}" + (f" AND ({where})" if where else "")
+
+    def dbt_settings(self) -> dict[str, Any]:
+        value, condition = self.in_utc()
+        warn, error = (
+            {"count": number, "period": unit} for number, unit in map(whole_units, self.limits)
+        )
+        freshness = {"warn_after": warn, "error_after": error, "filter": condition}
+        return {"loaded_at_field": value, "freshness": freshness}
 
 
 class Exports(ABC):
-    """Each method returns YAML text, for every table that has thresholds."""
+    """What one table's result and a survey can both export."""
 
     @abstractmethod
-    def _results(self) -> list["Freshness"]: ...
+    def _all_verdicts(self) -> list[Verdict]: ...
+
+    def dbt_freshness(self) -> dict[str, dict[str, Any] | None]:
+        """Return the `column`, `loaded_at_field` and `freshness` of each dbt source, by unique id.
+
+        A retired check gives None. A source that could not be judged is left out.
+
+        >>> project = tk.load_dbt("data/samples/target")
+        >>> warehouse = "data/samples/warehouse.duckdb"
+        >>> found = tk.detect_freshness(warehouse, "raw.tenancies", project=project)
+        >>> [settings["column"] for settings in found.dbt_freshness().values()]
+        ['_loaded_at']
+        """
+        settings: dict[str, dict[str, Any] | None] = {}
+        for verdict in self._all_verdicts():
+            if not (verdict.node and verdict.node.is_source):
+                continue
+            if verdict.check.is_retired:
+                settings[verdict.node.unique_id] = None
+            elif (check := _exportable(verdict)) and not verdict.check.unread:
+                with suppress(ToolkitError):
+                    column = {"column": check.encoding.column}
+                    settings[verdict.node.unique_id] = column | check.dbt_settings()
+        return settings
 
     def to_dbt(self) -> str:
-        """dbt source YAML, under the source names that `project=` has for the tables."""
-        sources: dict[tuple[str, str], list[Any]] = {}
-        for found in self._checked():
-            schema, name = found.name.schema[-1], found.name.table
-            source = schema
-            if found.node and found.node["resource_type"] == "source":
-                source, name = found.node["fqn"][-2], found.node["name"]
-            value, condition = _in_utc(found)
-            warn, error = (whole_units(limit) for limit in _limits(found))
-            freshness = {
-                "warn_after": {"count": warn[0], "period": warn[1]},
-                "error_after": {"count": error[0], "period": error[1]},
-                "filter": _without_jinja(condition),
-            }
-            table = {
-                "name": _without_jinja(name),
-                "identifier": _without_jinja(found.name.table),
-                "quoting": {"identifier": True},
-                "config": {"loaded_at_field": _without_jinja(value), "freshness": freshness},
-            }
-            sources.setdefault((source, schema), []).append(table)
-        listed = [
-            {"name": _without_jinja(source), "schema": _without_jinja(schema), "tables": tables}
-            for (source, schema), tables in sources.items()
-        ]
-        return to_yaml({"version": 2, "sources": listed})
+        """Return dbt source YAML, under the source names that `project=` has for the tables.
+
+        >>> found = tk.detect_freshness("data/samples/warehouse.duckdb", "raw.tenancies")
+        >>> print(found.to_dbt().partition("  tables:")[0], end="")
+        version: 2
+        sources:
+        - name: raw
+          database: warehouse
+          schema: raw
+        """
+
+        def escaped(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: escaped(each) for key, each in value.items() if each is not None}
+            return _without_jinja(value) if isinstance(value, str) else value
+
+        sources: dict[tuple[str | None, str, str], dict[str, Any]] = {}
+        for check in self._checked():
+            database, (_, schema, table) = _dbt_database(check.place), check.place.name.path
+            source, name, node = schema, table, check.verdict.node
+            if node and node.is_source:
+                source, name = node.fqn[-2], node.name
+            elif check.place.name.database:
+                # Two databases may each have a schema of this name.
+                source = f"{database}_{schema}"
+            header = escaped({"name": source, "database": database, "schema": schema})
+            entry = {"name": name, "identifier": table, "quoting": {"identifier": True}}
+            listed = sources.setdefault((database, schema, source), header | {"tables": []})
+            listed["tables"].append(escaped(entry | {"config": check.dbt_settings()}))
+        return to_yaml({"version": 2, "sources": list(sources.values())})
 
     def to_sodacl(self) -> str:
-        """SodaCL for Soda 3. It checks only DATE and timestamp columns; comments name the rest."""
+        """Return SodaCL for Soda 3. It checks only DATEs and timestamps; comments name the rest.
+
+        >>> found = tk.detect_freshness("data/samples/warehouse.duckdb", "raw.tenancies")
+        >>> print(*found.with_thresholds("30h").to_sodacl().splitlines()[-3:], sep="\\n")
+        - freshness("_loaded_at"):
+            warn: when > 1d6h
+            fail: when > 2d12h
+        """
         document: dict[str, Any] = {}
         refusals = []
-        for found in self._checked():
-            assert found.checked
-            encoding = found.sample.encodings[found.checked]
+        for check in self._checked():
+            encoding, clock, relation = check.encoding, check.verdict.clock, check.place.relation
             # Soda 3 reads naive times as UTC, and measures a date from the end of its day.
-            shift = timedelta(days=encoding.storage == "date")
+            shift = timedelta(days=1 if encoding.storage == "date" else 0)
             if not encoding.in_utc:
-                shift += found.now.astimezone(found.clock.zone).utcoffset() or timedelta(0)
-            warn, error = (limit - shift for limit in _limits(found))
+                shift += clock.now.astimezone(clock.zone).utcoffset() or timedelta(0)
+            warn, error = (limit - shift for limit in check.limits)
             if encoding.storage in ("text", "number") or warn <= timedelta(0):
-                held = f"{encoding}" + ("" if encoding.in_utc else f" in {found.clock.zone}")
+                zone = "" if encoding.in_utc else f" in {clock.zone}"
                 refusals.append(
-                    f"SodaCL cannot check {found.checked} of {found.table}, which holds {held}. "
-                    "Use to_soda_contract() or to_dbt(), or check a view that casts the column."
+                    f"SodaCL cannot check {encoding.column} of {check.verdict.table}, which holds "
+                    f"{encoding}{zone}. Use to_soda_contract() or to_dbt(), or check a view that "
+                    "casts the column."
                 )
                 continue
-            column = DIALECTS[found.engine].name(found.checked)
+            column = DIALECTS[check.place.engine].name(encoding.column)
             limits = {"warn": f"when > {span_text(warn)}", "fail": f"when > {span_text(error)}"}
-            document[f"filter {found.relation} [arrived]"] = {"where": _in_utc(found)[1]}
-            document[f"checks for {found.relation} [arrived]"] = [{f"freshness({column})": limits}]
+            document[f"filter {relation} [arrived]"] = {"where": check.in_utc()[1]}
+            document[f"checks for {relation} [arrived]"] = [{f"freshness({column})": limits}]
         if not document:
             raise ToolkitError(refusals[0])
         # A line break in a name would end the comment.
         return "".join(f"# {' '.join(each.split())}\n" for each in refusals) + to_yaml(document)
 
-    def _checked(self) -> list["Freshness"]:
-        typed = [found for found in self._results() if found.checked in found.sample.encodings]
-        if checked := [found for found in typed if found.warn_after]:
-            return checked
-        found = ", ".join(f"{each.table} is {each.status}" for each in self._results()[:3])
-        raise ToolkitError(
-            f"There is no threshold to export ({found or 'no tables'}). "
-            "Name a column with column=, or set limits with with_thresholds()."
-        )
-
-
-def soda_contract(found: "Freshness", data_source: str) -> str:
-    value, condition = _in_utc(found)
-    checks = [
-        {
-            "freshness": {
+    def _soda_contract(self, data_source: str) -> str:
+        [check] = self._checked()
+        value, condition = check.in_utc()
+        checks = []
+        for level, limit in zip(("warn", "fail"), check.limits, strict=True):
+            number, unit = whole_units(limit)
+            freshness = {
                 "qualifier": level,
-                "column": found.checked,
+                "column": check.encoding.column,
                 "column_expression": value,
                 "filter": condition,
                 "threshold": {"unit": unit, "must_be_less_than_or_equal": number, "level": level},
             }
-        }
-        for level, limit in zip(("warn", "fail"), _limits(found), strict=True)
-        for number, unit in [whole_units(limit)]
-    ]
-    dataset = "/".join([data_source, *found.name.path])
-    return to_yaml({"dataset": dataset, "columns": [], "checks": checks})
+            checks.append({"freshness": freshness})
+        dataset = "/".join([data_source, *check.place.name.path])
+        return to_yaml({"dataset": dataset, "columns": [], "checks": checks})
 
-
-def logic(found: "Freshness") -> str:
-    """SQL for the time of the newest row."""
-    assert found.checked
-    value = found.sample.encodings[found.checked].timestamp(DIALECTS[found.engine])
-    where = f" WHERE {found.options.where}" if found.options.where else ""
-    return f"SELECT max({value}) FROM {found.relation}{where}"
-
-
-def _in_utc(found: "Freshness") -> tuple[str, str]:
-    """SQL for the column as both tools read it, and a filter without which future rows pass."""
-    assert found.checked
-    dialect, encoding = DIALECTS[found.engine], found.sample.encodings[found.checked]
-    value, now = encoding.timestamp(dialect), dialect.now
-    if encoding.storage == "zoned" and found.engine not in ("mysql", "mariadb"):
-        value, now = dialect.name(found.checked), "current_timestamp"
-    elif not encoding.in_utc and found.clock.zone.key != "UTC":
-        value = dialect.local.format(value, zone=found.clock.zone.key)
-    if not value or "toolkit_strptime" in value:
+    def _checked(self) -> list[_Exportable]:
+        verdicts = self._all_verdicts()
+        if checks := list(filter(None, map(_exportable, verdicts))):
+            return checks
+        statuses = ", ".join(f"{verdict.table} is {verdict.status}" for verdict in verdicts[:3])
         raise ToolkitError(
-            f"Plain SQLite cannot turn {found.checked} of {found.table} into UTC. "
-            "Store it as ISO text in UTC."
+            f"There is no threshold to export ({statuses or 'no tables'}). "
+            "Name a column with column=, or set limits with with_thresholds()."
         )
-    where = f" AND ({found.options.where})" if found.options.where else ""
-    return value, f"{value} <= {now}{where}"
 
 
-def _limits(found: "Freshness") -> tuple[timedelta, timedelta]:
-    assert found.warn_after and found.error_after
-    return found.warn_after, found.error_after
+def _exportable(verdict: Verdict) -> _Exportable | None:
+    if verdict.place and verdict.encoding and verdict.limits and not verdict.error:
+        return _Exportable(verdict, verdict.place, verdict.encoding, verdict.limits)
+    return None
+
+
+def _dbt_database(place: Place) -> str | None:
+    database = place.name.path[0]
+    is_real = database not in ("", _IN_MEMORY) and place.engine not in _WITHOUT_DATABASES
+    return database if is_real else None
 
 
 def _without_jinja(text: str) -> str:

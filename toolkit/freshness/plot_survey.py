@@ -1,27 +1,18 @@
-"""The pictures of a survey, and its explorer."""
-
-from datetime import timedelta
-from typing import TYPE_CHECKING
+"""The pictures of a survey."""
 
 import polars as pl
 from matplotlib.axes import Axes
 
-from toolkit.display import count, duration, theme
-from toolkit.freshness.options import span_text
+from toolkit.display import count, theme
 from toolkit.freshness.plot import duration_axis
 
-if TYPE_CHECKING:
-    from toolkit.display import Explorer
-    from toolkit.freshness.survey import Survey
-
 _MOST_TABLES = 30
-_HOURS = (1, 2, 3, 6, 12, 24, 36, 48, 72, 120, 192, 336, 840)
 
 
-def plot_overview(survey: "Survey", ax: Axes | None) -> Axes:
-    finding = survey.finding().rstrip(".")
+def plot_overview(frame: pl.DataFrame, finding: str, ax: Axes | None) -> Axes:
+    finding = finding.rstrip(".")
     tables = (
-        survey.frame.head(_MOST_TABLES)
+        frame.head(_MOST_TABLES)
         .with_row_index("row")
         .with_columns(
             age=(pl.col("now") - pl.col("newest")).dt.total_seconds().clip(60),
@@ -44,16 +35,17 @@ def plot_overview(survey: "Survey", ax: Axes | None) -> Axes:
             ("fresh", "o", theme.GREEN),
             ("warn", "D", theme.ORANGE),
             ("stale", "X", theme.RED),
+            ("unsure", "s", theme.GREY),
         ):
-            rows = tables.filter(status=status)
-            ax.plot(rows["age"], rows["row"], mark, color=colour, markersize=8, label=status)
+            if (rows := tables.filter(status=status)).height:
+                ax.plot(rows["age"], rows["row"], mark, color=colour, markersize=8, label=status)
         for row, status in (
             tables.filter(pl.col("allowed").is_null()).select("row", "status").rows()
         ):
             ax.text(
                 0.01, row, status.replace("_", " "), va="center", transform=ax.get_yaxis_transform()
             )
-        _label(ax, tables, survey.frame.height, "age of the newest row")
+        _label(ax, tables, frame.height, "age of the newest row")
     return ax
 
 
@@ -89,31 +81,6 @@ def plot_declared(declared: pl.DataFrame, ax: Axes | None) -> Axes:
         ax.plot(tables["ours"], tables["row"], "o", color=theme.BLUE, label="suggested")
         _label(ax, tables, both.height, "warn after")
     return ax
-
-
-def explore(survey: "Survey") -> "Explorer":
-    import ipywidgets
-
-    from toolkit.display import Explorer, View
-
-    def view(table: str | None, warn_after: timedelta) -> View:
-        if table is None:
-            return View("survey.plot()", survey.plot())
-        if not warn_after or survey[table].column is None:
-            return View(f"survey[{table!r}].plot()", survey[table].plot())
-        code = f"survey.with_thresholds({table!r}, {span_text(warn_after)!r})[{table!r}].plot()"
-        return View(code, survey[table].with_thresholds(warn_after).plot())
-
-    limits = [(duration(timedelta(hours=hours)), timedelta(hours=hours)) for hours in _HOURS]
-    return Explorer(
-        view,
-        table=ipywidgets.Dropdown(options=[found.table for found in survey], description="Table"),
-        warn_after=ipywidgets.SelectionSlider(
-            options=[("suggested", timedelta(0)), *limits],
-            description="Warn after",
-            continuous_update=False,
-        ),
-    )
 
 
 def _label(ax: Axes, tables: pl.DataFrame, total: int, measure: str) -> None:

@@ -1,261 +1,272 @@
-"""The finding for one table."""
+"""The result for one table."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
-from math import ceil
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import polars as pl
 
-from toolkit.display import Preview, Result, count, duration
-from toolkit.errors import ToolkitError
-from toolkit.freshness import backtest
-from toolkit.freshness.exports import Exports, logic, soda_contract
-from toolkit.freshness.history import History
-from toolkit.freshness.options import Options, Span, as_limits
-from toolkit.freshness.ranking import Seconds
-from toolkit.freshness.sampling import Sample
-from toolkit.freshness.schedule import Schedule
-from toolkit.warehouse.clock import DAY, HOUR, WEEK, Clock, Moment
-from toolkit.warehouse.table import Name
+from toolkit.display import Preview, Result
+from toolkit.freshness.choice import NOT_EXAMINED
+from toolkit.freshness.columns import Evidence
+from toolkit.freshness.edits import Edits
+from toolkit.freshness.exports import Exports
+from toolkit.freshness.reader import Reader
+from toolkit.freshness.sampling import how_read
+from toolkit.freshness.timing import (
+    BACKTEST_COLUMNS,
+    MIN_ARRIVALS,
+    Backtest,
+    History,
+    Span,
+    current_rhythm,
+    holiday_days,
+    run_backtest,
+)
+from toolkit.freshness.verdict import CHECK_COLUMNS, Status, Verdict
+from toolkit.warehouse import Moment
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_TIME = pl.Datetime("us", "UTC")
-CHECKS: dict[str, Any] = {
-    **dict.fromkeys(["table", "dataset", "dbt_dataset", "column", "status", "rhythm"], pl.String),
-    **dict.fromkeys(["warn_after", "error_after"], pl.Duration("us")),
-    **dict.fromkeys(["newest", "deadline", "now"], _TIME),
-    **dict.fromkeys(["description", "logic"], pl.String),
-    "is_retired": pl.Boolean,
-}
-_NO_THRESHOLD = {
-    "empty": "is empty.",
-    "no_candidates": "has no column that could say when its rows arrive.",
-    "static": "is static: no column shows rows that keep arriving, so it needs no check.",
-    "too_little_history": "has too little history for a threshold.",
-}
-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Freshness(Exports, Result):
-    """The column, thresholds and status of one table. `frame` ranks the candidate columns."""
+    """The column, rule and status of one table. `frame` ranks the candidate columns.
 
-    name: Name
-    engine: str
-    relation: str
-    clock: Clock
-    options: Options
-    sample: Sample
-    frame: pl.DataFrame
-    sql: tuple[str, ...]
-    checked: str | None  # the column chosen or named, even if it holds no times now
-    head: Seconds  # what a plain LIMIT shows of the column
-    history: History | None
-    schedule: Schedule | None
-    dataset: str | None
-    node: dict[str, Any] | None  # its row in the dbt project
-    is_retired: bool = False  # the user wants no check
-    lag: timedelta = timedelta(0)
-    notes: tuple[str, ...] = ()
-    # Set by the user, in place of the fitted ones.
-    thresholds: tuple[timedelta, timedelta] | None = None
+    A scheduled check gathers no evidence, so its `frame`, `backtest` and plots examine the table
+    when they are first asked for.
+    """
+
+    _verdict: Verdict
+    _reader: Reader
+    _held_up_by: tuple[str, ...] = ()
 
     @property
     def table(self) -> str:
-        return self.name.label
+        return self._verdict.table
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """Every candidate column, best first, with its score and the reasons for it."""
+        return self._evidence.ranked
 
     @property
     def column(self) -> str | None:
-        """The column to check; None if the table is static, empty or without candidates."""
+        """The column to check; None if the table has no check, or the column has no times."""
         return self.checked if self.newest else None
 
     @property
+    def checked(self) -> str | None:
+        """The column that was chosen or named, even if it has no times now."""
+        return self._verdict.check.column
+
+    @property
+    def status(self) -> Status:
+        """`fresh` up to the deadline, then `warn`, then `stale`; or why there is no verdict."""
+        return self._verdict.status
+
+    @property
+    def rule(self) -> str | None:
+        """The whole check as a sentence, as DataHub shows it."""
+        return self._verdict.rule
+
+    @property
+    def has_own_limits(self) -> bool:
+        """Whether the rule is a pair of limits that the user set, and not a schedule."""
+        return self._verdict.own_limits is not None
+
+    @property
+    def is_retired(self) -> bool:
+        """Whether the user has decided against a check."""
+        return self._verdict.check.is_retired
+
+    @property
     def now(self) -> datetime:
-        return self.clock.now
+        return self._verdict.clock.now
 
     @property
     def newest(self) -> datetime | None:
         """The column's latest time up to `now`, in UTC."""
-        return self.history.newest if self.history else None
+        return self._verdict.newest
 
     @property
     def future_rows(self) -> int:
         """The rows dated after `now`, which were left out."""
-        return 0 if self.history is None else self.history.future_rows
+        return self._verdict.future_rows
 
     @property
     def rhythm(self) -> str | None:
-        return self.schedule.rhythm if self.schedule else None
+        return self._verdict.schedule.rhythm if self._verdict.schedule else None
+
+    @property
+    def lag(self) -> timedelta:
+        """How long the schedule allows rows to take to land after their time."""
+        return timedelta(seconds=self._verdict.schedule.lag if self._verdict.schedule else 0)
 
     @property
     def warn_after(self) -> timedelta | None:
         """A flat limit on the age of the newest row, long enough for the longest usual pause."""
-        return self._limits[0] if self._limits else None
+        return self._verdict.limits.warn_after if self._verdict.limits else None
 
     @property
     def error_after(self) -> timedelta | None:
-        return self._limits[1] if self._limits else None
+        return self._verdict.limits.error_after if self._verdict.limits else None
 
     @property
-    def status(self) -> str:
-        """`fresh` up to the deadline, then `warn`, then `stale`; or why there is no threshold."""
-        if (self.checked and not self.newest) or not (self.sample.rows or self.is_retired):
-            return "empty"
-        if self.column is None:
-            return "static" if self.frame["newest_sampled"].count() else "no_candidates"
-        if not (self._limits and self.newest and (deadline := self.deadline())):
-            return "too_little_history"
-        if self.now <= deadline:
-            return "fresh"
-        return "warn" if self.now - deadline <= self._limits[1] - self._limits[0] else "stale"
-
-    def deadline(self, newest: Moment | None = None) -> datetime | None:
-        """The UTC moment at which the table becomes late; None if it has no threshold.
-
-        Args:
-            newest: The time of its newest row, read in the table's time zone if it has none.
-                By default, the newest row that was found.
-        """
-        newest = self.newest if newest is None else self.clock.read(newest, "newest")
-        if newest is None or self._limits is None:
-            return None
-        wall = self.clock.wall(newest)
-        return self.clock.moment(round(wall + self.allowance(np.array([wall]))[0], 6))
-
-    def allowance(self, newest: Seconds) -> Seconds:
-        """The seconds from each wall-clock time to its deadline."""
-        assert self._limits
-        flat = self._limits[0].total_seconds()
-        if not (self.schedule and self._fitted):
-            return np.full_like(newest, flat)
-        allowance = self.schedule.allowance(newest) + self.lag.total_seconds()
-        # A looser limit than the fitted one delays every deadline; a tighter one caps them.
-        loosened = flat - self._fitted[0].total_seconds()
-        return allowance + loosened if loosened >= 0 else allowance.clip(0, flat)
-
-    def with_thresholds(self, warn_after: Span, error_after: Span | None = None) -> "Freshness":
-        """The same table under your own limits; `error_after` defaults to twice `warn_after`."""
-        if self.checked is None and self.sample.rows:
-            raise ToolkitError(f"{self.table} has no freshness column. Name one with column=.")
-        return replace(self, thresholds=as_limits(self.table, warn_after, error_after))
-
-    @property
-    def arrivals(self) -> History:
-        """The history that the schedule rests on, with its outages as they were."""
-        assert self.history and self.schedule
-        return self.history.since(min(self.schedule.history.first[0], self.history.last[-2]))
-
-    @cached_property
-    def replay(self) -> backtest.Backtest | None:
-        if self.schedule is None:
-            return None
-        lag = self.lag.total_seconds()
-        return backtest.run_backtest(self.arrivals, self.schedule.holidays, lag)
+    def sql(self) -> tuple[str, ...]:
+        """The queries that ran."""
+        return self._verdict.sql
 
     @property
     def backtest(self) -> pl.DataFrame:
-        """Each rule fitted on the first 70% of the history and replayed on the rest."""
-        return self.replay.frame() if self.replay else pl.DataFrame(schema=backtest.COLUMNS)
+        """Each kind of rule, fitted on the first 70% of the history and replayed on the rest."""
+        return self._replay.frame() if self._replay else pl.DataFrame(schema=BACKTEST_COLUMNS)
 
     @property
     def checks(self) -> pl.DataFrame:
         """The check as one row, for publishing."""
-        row = {
-            "dbt_dataset": self.node and self.node["urn"],
-            "deadline": self.deadline(),
-            "column": self.checked,
-            "description": self._describe() if self.checked else None,
-            "logic": logic(self) if self.checked in self.sample.encodings else None,
-        }
-        return pl.DataFrame([{n: row[n] if n in row else getattr(self, n) for n in CHECKS}], CHECKS)
+        row = self._verdict.row | {"held_up_by": list(self._held_up_by)}
+        return pl.DataFrame([row], CHECK_COLUMNS)
+
+    def deadline(self, newest: Moment | None = None) -> datetime | None:
+        """Return the UTC moment at which the table becomes late; None if it has no rule.
+
+        Args:
+            newest: The time of its newest row, read in the table's time zone if it has none.
+                By default, the newest row that was found.
+
+        >>> found = tk.detect_freshness("data/samples/warehouse.duckdb", "raw.repair_requests")
+        >>> f"{found.deadline('2026-03-13 16:55'):%A}"  # after a Friday's last row
+        'Monday'
+        """
+        if newest is None:
+            return self._verdict.deadline
+        return self._verdict.deadline_after(self._verdict.clock.read(newest, "newest"))
+
+    def with_thresholds(self, warn_after: Span, error_after: Span | None = None) -> "Freshness":
+        """Return the same table under your own limits. `error_after` defaults to twice the first.
+
+        >>> found = tk.detect_freshness("data/samples/warehouse.duckdb", "raw.bus_arrivals")
+        >>> found.with_thresholds("6h").rule
+        'Check recorded_at: warn after 6 h, fail after 12 h.'
+        """
+        verdict = Edits(self._reader).set_limits(self._verdict, warn_after, error_after)
+        return Freshness(verdict, self._reader)
 
     def to_soda_contract(self, data_source: str = "warehouse") -> str:
-        """A Soda 4 contract, for the data source of that name in your Soda configuration."""
-        return soda_contract(self._checked()[0], data_source)
+        """Return a Soda 4 contract, for the data source of that name in your Soda configuration.
+
+        >>> found = tk.detect_freshness("data/samples/warehouse.duckdb", "raw.tenancies")
+        >>> found.to_soda_contract("council").splitlines()[0]
+        'dataset: council/warehouse/raw/tenancies'
+        """
+        return self._soda_contract(data_source)
 
     def summary(self) -> str:
-        status = self.status
-        if self.is_retired:
-            lines = [f"{self.table} has no check, by choice."]
-        elif status == "empty" and self.sample.rows:
-            lines = [f"{self.table} has no times in {self.checked}."]
-        elif status in _NO_THRESHOLD:
-            lines = [f"{self.table} {_NO_THRESHOLD[status]}"]
-        else:
-            assert self.newest
-            verdict = "late" if status == "warn" else status
-            lines = [
-                f"{self.table} is {verdict}: its newest row is {duration(self.now - self.newest)} "
-                f"old, and the deadline {'is' if status == 'fresh' else 'was'} "
-                f"{self.deadline():%a %Y-%m-%d %H:%M} UTC."
-            ]
-        if self.column in self.sample.encodings:
-            wins = self.frame.filter(column=self.column)["wins"].item()
-            stable = f"; {self.column} ranks first in {wins}" if len(self.sample.draws) > 1 else ""
-            lines.append(self._describe())
-            lines.append(f"{count(self.sample.rows, 'row')}, {self.sample.how_read()}{stable}.")
-        return "\n".join([*lines, *self.notes])
+        verdict, evidence = self._verdict, self._verdict.evidence
+        lines = [verdict.finding]
+        if self._held_up_by:
+            lines.append(f"It is held up by {', '.join(self._held_up_by)}, late upstream.")
+        if verdict.rule:
+            lines.append(verdict.rule)
+        if evidence and self.column:
+            line = how_read(evidence.sample)
+            if len(evidence.sample.draws) > 1:
+                wins = evidence.ranked.filter(column=self.column)["wins"].item()
+                line += f"; {self.column} ranks first in {wins}"
+            lines.append(f"{line}.")
+        return "\n".join([*lines, *verdict.notes])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Arrivals over time, with the alarms that would have fired."""
+        """Draw the arrivals over time, with the alarms that would have fired. Returns the axes."""
         from toolkit.freshness import plot
 
-        return plot.plot_arrivals(self, ax)
+        history, verdict = self._history, self._verdict
+        if not (history and verdict.limits):
+            return plot.nothing(self.finding(), ax)
+        deadlines = verdict.wall_deadlines(history.last)
+        landings = history.gap_ends + self.lag.total_seconds()
+        status = "late" if self.status is Status.WARN else self.status.words
+        labels = plot.Labels(self.table, self.checked or "", status)
+        return plot.plot_arrivals(history, deadlines, landings, verdict.clock, labels, ax)
 
     def plot_candidates(self, ax: "Axes | None" = None) -> "Axes":
-        """Where each candidate's sampled values lie in time."""
+        """Draw where each candidate's sampled values lie in time. Returns the axes."""
         from toolkit.freshness import plot
 
         finding = f"{self.column or 'No column'} says when the rows of {self.table} arrive"
-        return plot.plot_columns(self.sample, [*self.frame["column"]], self.column, finding, ax)
+        ranked = self._evidence.sample.draws[0][self.frame["column"].to_list()]
+        return plot.plot_columns(ranked, self._verdict.clock, self.column, finding, ax)
 
     def plot_gaps(self, ax: "Axes | None" = None) -> "Axes":
-        """The gaps that LIMIT and random samples show, against the true ones."""
+        """Draw the gaps that LIMIT and random samples show, and the true ones. Returns the axes.
+
+        It sends one LIMIT query.
+        """
         from toolkit.freshness import plot
 
-        return plot.plot_gaps(self, ax)
+        history, verdict, sample = self._history, self._verdict, self._evidence.sample
+        if not (history and len(history) >= MIN_ARRIVALS and verdict.limits and self.column):
+            return plot.nothing(self.finding(), ax)
+        draws = [draw[self.column] for draw in sample.draws] if sample.method == "random" else []
+        first_rows = self._reader.first_rows(verdict)
+        return plot.plot_gaps(history, first_rows, draws, verdict.limits, verdict.clock, ax)
 
     def plot_week(self, ax: "Axes | None" = None) -> "Axes":
-        """How often each hour of the week has rows."""
+        """Draw how often each hour of the week has rows. Returns the axes."""
         from toolkit.freshness import plot
 
-        return plot.plot_week(self, ax)
+        if not (self._history and self.rhythm):
+            return plot.nothing(self.finding(), ax)
+        return plot.plot_week(self._history, self.table, self.rhythm, self._verdict.clock, ax)
 
     def plot_tradeoff(self, ax: "Axes | None" = None) -> "Axes":
-        """False alarms against the time to notice a stall, out of sample."""
+        """Draw false alarms against the time to notice a stall, out of sample. Returns the axes."""
         from toolkit.freshness import plot
 
-        return plot.plot_tradeoff(self, ax)
-
-    @property
-    def _limits(self) -> tuple[timedelta, timedelta] | None:
-        return self.thresholds or self._fitted
+        if self._replay is None:
+            return plot.nothing(f"{self.table} has too little history for a backtest", ax)
+        return plot.plot_tradeoff(self._replay, ax)
 
     @cached_property
-    def _fitted(self) -> tuple[timedelta, timedelta] | None:
-        if (schedule := self.schedule) is None:
+    def _evidence(self) -> Evidence:
+        verdict = self._verdict
+        if verdict.evidence is None:
+            check = verdict.check.but(because=NOT_EXAMINED) if self.is_retired else verdict.check
+            verdict = self._reader.examine_again(replace(verdict, check=check))
+        assert verdict.evidence
+        return verdict.evidence
+
+    @cached_property
+    def _history(self) -> History | None:
+        """The column's arrivals since the feed last changed its rhythm."""
+        history = self._evidence.history if self.column else None
+        if history and len(history) >= MIN_ARRIVALS:
+            return current_rhythm(history, self._holidays)[0]
+        return history
+
+    @cached_property
+    def _replay(self) -> Backtest | None:
+        if self._history is None:
             return None
-        unit = DAY if schedule.history.is_dates else HOUR
-        warn = ceil((schedule.longest + self.lag.total_seconds()) / unit) * unit
-        patience = ceil(min(max(schedule.slack, schedule.period / 2), WEEK) / unit) * unit
-        return timedelta(seconds=warn), timedelta(seconds=warn + patience)
+        given = self._verdict.check.lag_seconds
+        lag = self._evidence.lag if given is None else given
+        # A new rhythm may be too young to replay by itself.
+        histories = filter(None, [self._history, self._evidence.history])
+        replays = (run_backtest(history, self._holidays, lag) for history in histories)
+        return next(filter(None, replays), None)
 
-    def _describe(self) -> str:
-        if self._limits is None:
-            return f"Check {self.checked} once more loads have arrived."
-        warn, error = map(duration, self._limits)
-        rhythm = f" ({self.rhythm})" if self.rhythm else ""
-        return f"Check {self.checked}{rhythm}: warn after {warn}, fail after {error}."
+    @property
+    def _holidays(self) -> tuple[int, ...]:
+        return holiday_days(self._verdict.check.holidays, self.now.year)
 
-    def _results(self) -> list["Freshness"]:
-        return [self]
+    def _all_verdicts(self) -> list[Verdict]:
+        return [self._verdict]
 
     def _preview(self) -> Preview:
-        shown = self.frame.select(
-            "column", "score", "wins", "encoding", "newest_sampled", "reasons"
-        )
-        return Preview(shown, rest=".frame holds them all")
+        if self._verdict.evidence is None:
+            return Preview(pl.DataFrame())
+        shown = ["column", "score", "wins", "encoding", "newest_sampled", "reasons"]
+        return Preview(self.frame.select(shown), rest=".frame holds them all")

@@ -1,0 +1,40 @@
+"""When rows have arrived, and when the next ones are due. Nothing here queries a database."""
+
+from toolkit.freshness.timing.backtest import BACKTEST_COLUMNS, Backtest, run_backtest
+from toolkit.freshness.timing.due import Interval, parse_due
+from toolkit.freshness.timing.fitting import current_rhythm, fit_schedule
+from toolkit.freshness.timing.history import (
+    JUST_LOADED,
+    LONGEST_REBUILD,
+    MIN_ARRIVALS,
+    History,
+    Kind,
+    Seconds,
+    seconds,
+)
+from toolkit.freshness.timing.schedule import Schedule, holiday_days
+from toolkit.freshness.timing.spans import Span, as_span, span_text, whole_units, words
+
+__all__ = [
+    "BACKTEST_COLUMNS",
+    "JUST_LOADED",
+    "LONGEST_REBUILD",
+    "MIN_ARRIVALS",
+    "Backtest",
+    "History",
+    "Interval",
+    "Kind",
+    "Schedule",
+    "Seconds",
+    "Span",
+    "as_span",
+    "current_rhythm",
+    "fit_schedule",
+    "holiday_days",
+    "parse_due",
+    "run_backtest",
+    "seconds",
+    "span_text",
+    "whole_units",
+    "words",
+]

@@ -1,0 +1,126 @@
+"""The patterns that a history may follow: fixed load times, one interval, or open hours.
+
+Each function gives its pattern, or None if the history does not follow it.
+"""
+
+import numpy as np
+import numpy.typing as npt
+
+from toolkit.freshness.timing.due import FIRST_MONDAY, Interval, LoadTimes, periods
+from toolkit.freshness.timing.history import History, Mask, Seconds
+from toolkit.warehouse import DAY, HOUR, WEEK
+
+# Days of the week can be told apart only when each has been seen twice.
+SHORTEST_WEEKLY_HISTORY = 2 * WEEK
+# Rows with no longer pause than this between them are one load.
+PAUSE_BETWEEN_LOADS = 1.5 * HOUR
+# More loads a day than this read better as an interval.
+MOST_LOADS_A_DAY = 4
+# Something is usual if it happens on this share of the days on which it could.
+USUALLY = 0.6
+# A pattern must account for this share of the loads.
+MOST = 0.8
+# A gap is one tick if it is within this share of the usual gap.
+TICK_TOLERANCE = 0.25
+# An hour of the day is open if it has rows this often, compared with the busiest hour.
+OPEN_HOUR, BUSY_HOUR = 0.5, 0.9
+# An hour of one day of the week is closed if it has rows in less than this share of weeks.
+HARDLY_EVER = 0.1
+# Rows in fewer hours of a day than this are a long load, and not a working day.
+FEWEST_OPEN_HOURS = 5
+# Due times are rounded to this, to read well.
+ROUNDING = 5 * 60
+
+
+def load_times(history: History) -> LoadTimes | None:
+    """Loads that come at the same times of day, on the same days of the week."""
+    starts = history.first[np.append(True, history.gaps > PAUSE_BETWEEN_LOADS)]
+    if len(starts) < 3:
+        return None
+    # Days are cut at the quietest time, so that a load around midnight stays in one day.
+    cut = _quietest_time_of_day(starts)
+    days, times = np.divmod(starts - cut, DAY)
+    _, day_number, loads_in_day = np.unique(days, return_inverse=True, return_counts=True)
+    loads_a_day = int(np.bincount(loads_in_day).argmax())
+    if loads_a_day > MOST_LOADS_A_DAY:
+        return None
+    of_usual_days = times[loads_in_day[day_number] == loads_a_day].reshape(-1, loads_a_day)
+    usual_times = np.median(of_usual_days, axis=0)
+
+    week, explained = set(), 0
+    nearest = abs(times[:, None] - usual_times).argmin(axis=1)
+    for number, time in enumerate(usual_times):
+        days_later, time_of_day = divmod(round((time + cut) / ROUNDING) * ROUNDING, DAY)
+        load_days = np.unique(days[nearest == number]) + days_later
+        weekdays = np.flatnonzero(_share_of_each_weekday(history, load_days) >= USUALLY)
+        week |= {float(weekday * DAY + time_of_day) for weekday in weekdays}
+        explained += np.isin(_weekday(load_days), weekdays).sum()
+    return LoadTimes(tuple(sorted(week))) if explained >= MOST * len(starts) else None
+
+
+def steady_interval(history: History) -> Interval | None:
+    """Rows that come on most days, or loads that come at one interval."""
+    gaps = history.gaps[~history.outages(history.gaps)]
+    usual = usual_gap(gaps)
+    comes_most_days = np.isin(history.normal_days, history.first // DAY).mean() >= USUALLY
+    is_tick = abs(gaps - usual) <= TICK_TOLERANCE * usual
+    if comes_most_days or gaps[is_tick].sum() >= USUALLY * gaps.sum():
+        return Interval(rounded(usual))
+    return None
+
+
+def open_hours(history: History, how_often: float) -> Interval | None:
+    """Rows that come throughout some hours of some days. The interval is left to be fitted."""
+    hours = np.unique(history.first // HOUR)
+    days = np.unique(hours // 24)
+    is_open_day = _share_of_each_weekday(history, days) >= USUALLY
+    if history.span < SHORTEST_WEEKLY_HISTORY or not is_open_day.any():
+        return None
+    shares = np.transpose(
+        [_share_of_each_weekday(history, hours[hours % 24 == hour] // 24) for hour in range(24)]
+    )
+    activity = shares.sum(axis=1)
+    is_open_day &= activity >= OPEN_HOUR * activity[is_open_day].max()
+    by_hour = shares[is_open_day].mean(axis=0)
+    is_open_hour = by_hour >= how_often * by_hour.max()
+    is_open: Mask = np.outer(is_open_day, is_open_hour) & (shares >= HARDLY_EVER)
+    if is_open_hour.sum() < FEWEST_OPEN_HOURS or is_open.all() or not is_open.any():
+        return None
+    return Interval(HOUR, periods(is_open))
+
+
+def usual_gap(gaps: Seconds) -> float:
+    """Half of all time passes in gaps no longer than this. The many short ones count for little."""
+    ordered = np.sort(gaps)
+    return float(ordered[np.searchsorted(ordered.cumsum(), ordered.sum() / 2)])
+
+
+def rounded(interval: float) -> float:
+    """An interval as a person would give it. A month is the longest month."""
+    if 27 * DAY < interval < 32 * DAY:
+        return 31 * DAY
+    if interval > 2 * DAY - 4 * HOUR:
+        unit = DAY if abs(interval - round(interval / DAY) * DAY) < 4 * HOUR else HOUR
+    else:
+        unit = HOUR if interval > 0.8 * HOUR else ROUNDING
+    return max(1, round(interval / unit)) * unit
+
+
+def _quietest_time_of_day(moments: Seconds) -> float:
+    times = np.sort(moments % DAY)
+    gaps = np.diff(times, append=times[0] + DAY)
+    return float(times[gaps.argmax()] + gaps.max() / 2) % DAY
+
+
+def _share_of_each_weekday(history: History, days: Seconds) -> Seconds:
+    """For Monday to Sunday, the share of such days that are among `days`."""
+    normal = history.normal_days
+    is_among = np.isin(normal, days)
+    if history.span < SHORTEST_WEEKLY_HISTORY:
+        return np.full(7, is_among.mean())
+    weekdays = _weekday(normal)
+    return np.asarray(np.bincount(weekdays, is_among, 7) / np.bincount(weekdays, None, 7).clip(1))
+
+
+def _weekday(days: npt.ArrayLike) -> npt.NDArray[np.int64]:
+    return (np.asarray(days, dtype=np.int64) - FIRST_MONDAY // DAY) % 7

@@ -1,0 +1,116 @@
+"""A schedule: when rows are due, and how overdue they may be.
+
+    deadline = when the next rows are due + lag + warn_when_overdue
+
+`fitting` finds one from a table's history. Once found, it needs only the newest row's time.
+"""
+
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from math import ceil
+
+import numpy as np
+import numpy.typing as npt
+
+from toolkit.display import count
+from toolkit.errors import ToolkitError
+from toolkit.freshness.timing.due import Due, Holidays, Interval
+from toolkit.freshness.timing.history import MIN_ARRIVALS, History, Seconds
+from toolkit.freshness.timing.spans import words
+from toolkit.warehouse import DAY, EPOCH, HOUR, YEAR
+
+# One late load is an incident. This many within a few days suggest another rhythm.
+LATE_LOADS_OF_A_MISFIT = 2
+# A feed has sped up if its longest gap is under this share of the time between due loads.
+SPED_UP = 1 / 3
+# The years of holidays to load, either side of the present.
+HOLIDAY_YEARS = 3
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Lengths are in seconds, and times on the feed's wall clock, as in `History`."""
+
+    rhythm: str
+    due: Due
+    warn_when_overdue: float = 0
+    fail_when_overdue: float = 0
+    # Loads that may be missing before any is overdue: for a holiday, or for dates that land late.
+    loads_behind: int = 0
+    # How long rows take to land after their time.
+    lag: float = 0
+    holidays: Holidays = ()
+
+    def deadline(self, newest: Seconds) -> Seconds:
+        """When a table whose newest row is `newest` becomes late."""
+        due = self.due.after(newest, self.holidays, self.loads_behind)
+        return due + self.lag + self.warn_when_overdue
+
+    @property
+    def warning_time(self) -> float:
+        """How long a late table only warns."""
+        return self.fail_when_overdue - self.warn_when_overdue
+
+    def flat_limits(self, year: int) -> tuple[float, float]:
+        """The ages to warn and to fail at in a tool without a calendar: the longest of `year`."""
+        warn = _longest_wait(self, year)
+        return ceil(warn / HOUR) * HOUR, ceil((warn + self.warning_time) / HOUR) * HOUR
+
+    def describe(self, zone: str) -> str:
+        """The whole rule as a clause."""
+        text = f"rows are due {self.due.text(words)}"
+        if not isinstance(self.due, Interval) or self.due.has_closed_hours:
+            text += f" ({zone})"
+        if self.holidays:
+            text += " but not on holidays"
+        if self.loads_behind:
+            text += f", and may be {count(self.loads_behind, 'load')} behind"
+        if self.lag:
+            text += f", and may take {words(self.lag)} to land"
+        warn, fail = (
+            f"when {words(overdue)} overdue" if overdue else "as soon as they are overdue"
+            for overdue in (self.warn_when_overdue, self.fail_when_overdue)
+        )
+        return f"{text}; warn {warn}, fail {fail}"
+
+    def alarms(self, history: History) -> npt.NDArray[np.intp]:
+        """The numbers of the gaps in which the table was late."""
+        return np.flatnonzero(history.gap_ends + self.lag > self.deadline(history.gap_starts))
+
+    def misfit(self, recent: History) -> str | None:
+        """How the arrivals of the last few days contradict the schedule, if they do."""
+        if len(recent) < 2:
+            return None
+        if (late := len(self.alarms(recent))) >= LATE_LOADS_OF_A_MISFIT:
+            return f"rows keep coming, but were late {late} times"
+        is_long_enough = len(recent) >= MIN_ARRIVALS and recent.span > 2 * self.due.length
+        has_pauses = self.due.length >= DAY / 2
+        if is_long_enough and has_pauses and recent.gaps.max() < SPED_UP * self.due.length:
+            return "rows now come far more often"
+        return None
+
+
+@lru_cache(maxsize=4096)
+def _longest_wait(schedule: Schedule, year: int) -> float:
+    start = (year - EPOCH.year) * (YEAR + DAY / 4)
+    around = np.array([start, start + YEAR if schedule.holidays else start])
+    moments = schedule.due.slowest_moments(around, schedule.holidays)
+    return float((schedule.deadline(moments) - moments).max())
+
+
+@cache
+def holiday_days(code: str | None, year: int) -> Holidays:
+    """The public holidays around `year` of `GB` or `GB-SCT`."""
+    if not code:
+        return ()
+    import holidays
+
+    country, _, region = code.upper().partition("-")
+    years = range(year - HOLIDAY_YEARS, year + HOLIDAY_YEARS + 1)
+    try:
+        days = holidays.country_holidays(country, region or None, years)
+    except NotImplementedError:
+        raise ToolkitError(
+            f"There is no holiday calendar {code!r}. Pass an ISO code such as 'US' or 'GB-ENG'."
+        ) from None
+    return tuple(sorted((day - EPOCH.date()).days for day in days))
