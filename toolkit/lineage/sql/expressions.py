@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 
 from msgspec.structs import replace
-from sqlglot import Dialect, ErrorLevel, exp
+from sqlglot import Dialect, Generator, exp
 
 from toolkit.lineage.sql import syntax
 from toolkit.lineage.sql.casts import cast_effect
@@ -33,7 +34,8 @@ class ExpressionReader:
         self.variables: set[str] = set()
         self._rules = rules
         self._read_query = read_query
-        self._generator = dialect.generator(comments=False, unsupported_level=ErrorLevel.IGNORE)
+        self._generator = _generator_of(type(dialect))
+        self._generator.unsupported_messages.clear()
         # sqlglot's `normalize_identifier` does the same, but several times more slowly.
         strategy = dialect.normalization_strategy.name
         self._fold: Callable[[str], str] = str.upper if "UPPER" in strategy else str.lower
@@ -175,6 +177,12 @@ class ExpressionReader:
             return None
         is_long = len(sql) > MAX_SHOWN_SQL_CHARACTERS
         return f"{sql[: MAX_SHOWN_SQL_CHARACTERS - 1]}…" if is_long else sql
+
+
+@cache
+def _generator_of(dialect: type[Dialect]) -> Generator:
+    """DuckDB's takes longer to make than a model takes to parse."""
+    return dialect().generator(comments=False)
 
 
 def stands_for_several(item: exp.Expr) -> bool:
