@@ -1,19 +1,19 @@
 from datetime import timedelta
 
 import duckdb
-import ipywidgets
 import matplotlib.pyplot as plt
 import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
 
 import toolkit as tk
 from tests.dbt.manifests import node, write_project
 from tests.plots import assert_legible
-from toolkit.display import duration, share
-from toolkit.display.explorer import Explorer, View
+from toolkit.display import duration, share, sortable
 from toolkit.display.theme import canvas, clip, nothing_to_plot
 
 HOSTILE = '<script>"$\\nosuch{$</script>'
@@ -59,13 +59,18 @@ def test_a_result_goes_to_pandas_and_duckdb(samples):
     assert tk.show(project, rows=70).frame.equals(project.nodes)
 
 
-def test_an_explorer_follows_its_controls():
-    slider = ipywidgets.IntSlider(1)
-    explorer = Explorer(lambda n: View(f"f({n})", nothing_to_plot(None, str(n))), n=slider)
-    _, first = explorer.render()
-    slider.value = 2
-    code, second = explorer.render()
-    assert code == "f(2)" and first != second and not plt.get_fignums()
+def test_a_browsed_frame_sorts_by_number_and_keeps_whole_texts():
+    frame = pl.DataFrame(
+        {"age": [timedelta(hours=30), timedelta(hours=4)], "text": ["x" * 999] * 2}
+    )
+    assert sortable(frame).sort("age (hours)").row(0) == (4, "x" * 999)
+
+
+def test_a_notebook_shows_an_error_as_its_message():
+    shell = InteractiveShell()
+    with capture_output() as shown:
+        shell.run_cell("import toolkit; toolkit.load_dbt('nowhere')")
+    assert shown.stdout.startswith("ToolkitError: There is no dbt") and "line" not in shown.stdout
 
 
 @pytest.mark.parametrize(

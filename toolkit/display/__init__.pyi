@@ -7,8 +7,6 @@ from .charts import draw_heat_map as draw_heat_map
 from .editor import Editor as Editor
 from .editor import Savable as Savable
 from .editor import row as row
-from .explorer import Explorer as Explorer
-from .explorer import View as View
 from .lineage_map import plot_lineage_map as plot_lineage_map
 from .live import REPORT_VARIABLE as REPORT_VARIABLE
 from .map_layout import MapLayout as MapLayout

@@ -26,6 +26,8 @@ from toolkit.warehouse import DAY
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from toolkit.freshness.editor import FreshnessEditor
+
 # The summary lists this many tables of each kind.
 MOST_LISTED = 5
 # dbt's limit is too tight if it would have raised more alarms than this.
@@ -203,6 +205,17 @@ class Survey(Exports, Result):
         """
         verdicts = [self._verdict(table)] if table else self._verdicts.values()
         return self._with(self._edits.refit([each for each in verdicts if each.check.column]))
+
+    def explore(self) -> "FreshnessEditor":
+        """Return an editor of each table's check, whose `choice` is the survey as it stands.
+
+        >>> survey = tk.survey_freshness("data/samples/warehouse.duckdb", "raw.tenancies")
+        >>> survey.explore().table.table
+        'raw.tenancies'
+        """
+        from toolkit.freshness.editor import FreshnessEditor
+
+        return FreshnessEditor(self)
 
     def save(self, path: StrPath) -> Path:
         """Write each table's check, and nothing of the connection. Returns the file's path.
