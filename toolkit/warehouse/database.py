@@ -9,10 +9,10 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
-from toolkit.errors import ToolkitError
+from toolkit.errors import ToolkitError, missing_extra
 from toolkit.masking import mask
 from toolkit.warehouse.dialects import DIALECTS, Dialect, QueryStopped, Session
-from toolkit.warehouse.options import MAX_WORKERS, QueryOptions
+from toolkit.warehouse.options import MAX_THREADS, QueryOptions
 
 Answer = TypeVar("Answer")
 
@@ -53,13 +53,6 @@ class Database:
     @property
     def dialect(self) -> Dialect:
         return DIALECTS[self.engine]
-
-    @property
-    def default_schema(self) -> tuple[str]:  # OLD
-        return (self.schema,)
-
-    def schemas(self) -> list[tuple[str]]:  # OLD
-        return [(name,) for name in self.listing(self.dialect.schemas, self.catalog)]
 
     def explaining(self, task: str, remedy: str) -> AbstractContextManager[None]:
         return explaining(task, remedy, self._secrets)
@@ -168,6 +161,21 @@ class PooledDatabase(Database):
                 self._idle.append(connection)
 
 
+def create_engine(url: Any, connect_args: dict[str, Any]) -> Any:
+    """A SQLAlchemy engine of our own, which the caller disposes of."""
+    import sqlalchemy
+
+    backend = url.get_backend_name()
+    dialect = DIALECTS[backend]
+    options = {"isolation_level": "AUTOCOMMIT"} if dialect.autocommit else {}
+    try:
+        return sqlalchemy.create_engine(
+            url, connect_args=connect_args, pool_size=MAX_THREADS, **options
+        )
+    except (ImportError, sqlalchemy.exc.NoSuchModuleError):
+        raise missing_extra(dialect.extra, f"Reading from {backend}") from None
+
+
 def engine_name(engine: Any) -> str:
     """The key in DIALECTS for a SQLAlchemy engine that has connected."""
     return "mariadb" if getattr(engine.dialect, "is_mariadb", False) else str(engine.dialect.name)
@@ -184,7 +192,7 @@ def explaining(task: str, remedy: str, secrets: Iterable[str] = ()) -> Iterator[
         raise
     except Exception as error:
         cause = str(getattr(error, "orig", None) or getattr(error, "message", None) or error)
-        cause = mask(cause, filter(None, secrets))
+        task, cause = (mask(text, filter(None, secrets)) for text in (task, cause))
         cause = cause.strip().partition("\n")[0].rstrip(".")[:_LONGEST_CAUSE]
         raise ToolkitError(f"Cannot {task}: {cause}. {remedy}") from None
 
@@ -209,5 +217,5 @@ def _capacity(pool: Any) -> int:
 
     if isinstance(pool, QueuePool):
         is_unlimited = pool._max_overflow < 0
-        return MAX_WORKERS if is_unlimited else pool.size() + pool._max_overflow
-    return MAX_WORKERS if isinstance(pool, NullPool) else 1
+        return MAX_THREADS if is_unlimited else pool.size() + pool._max_overflow
+    return MAX_THREADS if isinstance(pool, NullPool) else 1

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from toolkit.dbt import Profile
-from toolkit.errors import ToolkitError, import_extra, missing_extra
+from toolkit.errors import ToolkitError, import_extra
 from toolkit.files import read_bytes
-from toolkit.warehouse.database import explaining
+from toolkit.warehouse.database import create_engine, explaining
 from toolkit.warehouse.dialects import DIALECTS
-from toolkit.warehouse.options import MAX_WORKERS
 
 # A SQLAlchemy URL, and the driver's further arguments. Secrets are only ever in the second.
 Login: TypeAlias = tuple[Any, dict[str, Any]]
@@ -32,20 +31,9 @@ def source_of(profile: Profile) -> Any:
             return _spark(profile)
         if profile.adapter not in _LOGINS:
             raise _unsupported(profile, f"the type {profile.adapter}")
-        return _engine(*_LOGINS[profile.adapter](profile))
-
-
-def _engine(url: Any, arguments: dict[str, Any]) -> Any:
-    import sqlalchemy
-
-    backend = url.get_backend_name()
-    dialect = DIALECTS[backend]
-    options = {"isolation_level": "AUTOCOMMIT"} if dialect.autocommit else {}
-    given = {name: value for name, value in arguments.items() if value is not None}
-    try:
-        return sqlalchemy.create_engine(url, connect_args=given, pool_size=MAX_WORKERS, **options)
-    except (ImportError, sqlalchemy.exc.NoSuchModuleError):
-        raise missing_extra(dialect.extra, f"Reading from {backend}") from None
+        url, arguments = _LOGINS[profile.adapter](profile)
+        given = {name: value for name, value in arguments.items() if value is not None}
+        return create_engine(url, given)
 
 
 def _duckdb(profile: Profile) -> Path:

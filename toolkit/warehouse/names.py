@@ -28,10 +28,6 @@ class Name:
         return ".".join(self.parts)
 
     @property
-    def schema(self) -> tuple[str, ...]:  # OLD
-        return self.path[1:2]
-
-    @property
     def table(self) -> str:
         return self.path.table
 
@@ -93,10 +89,6 @@ def find_table(database: Database, wanted: str | None) -> Name:
             raise ToolkitError(f"There is more than one table {wanted!r}. {hint}")
     hint = suggest(wanted, [name.label for name in _list(database, named or schemas)])
     raise NoSuchTable(f"There is no table {wanted!r}. {hint}")
-
-
-def list_tables(database: Database, schemas: list[str] | None = None) -> list[Name]:  # OLD
-    return tables_in(database, schemas[0][0] if schemas else None)
 
 
 def is_view(database: Database, path: Path) -> bool:

@@ -6,7 +6,7 @@ import msgspec
 
 from toolkit.warehouse.clock import DAY
 
-MAX_WORKERS = 64
+MAX_THREADS = 64
 
 
 class QueryOptions(msgspec.Struct, frozen=True):
@@ -20,5 +20,5 @@ class QueryOptions(msgspec.Struct, frozen=True):
     where: str | None = None
     timeout: Annotated[float, msgspec.Meta(gt=0, le=DAY)] = 300
     on_query: Any = None
-    workers: Annotated[int, msgspec.Meta(ge=1, le=MAX_WORKERS)] = 8
+    threads: Annotated[int, msgspec.Meta(ge=1, le=MAX_THREADS)] = 8
     max_bytes: Annotated[int, msgspec.Meta(ge=1)] | None = None

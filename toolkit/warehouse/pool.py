@@ -13,7 +13,7 @@ Answer = TypeVar("Answer")
 
 
 def run_on_tables(
-    database: Database, work: Callable[[Item], Answer], items: Iterable[Item], workers: int
+    database: Database, work: Callable[[Item], Answer], items: Iterable[Item], threads: int
 ) -> list[Answer | ToolkitError]:
     """For each item in order, what `work` returns or the ToolkitError that it raises.
 
@@ -26,7 +26,7 @@ def run_on_tables(
         except ToolkitError as error:
             return error
 
-    pool = ThreadPoolExecutor(workers, thread_name_prefix="toolkit-table")
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="toolkit-table")
     try:
         futures = [pool.submit(attempt, item) for item in items]
         for future in progress(as_completed(futures), "Tables", len(futures)):

@@ -11,14 +11,20 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from toolkit.errors import ToolkitError, missing_extra
+from toolkit.errors import ToolkitError
 from toolkit.files import open_binary
 from toolkit.frames import as_polars
 from toolkit.masking import secrets_in_url
 from toolkit.warehouse.csv_file import read_csv
-from toolkit.warehouse.database import Database, PooledDatabase, engine_name, explaining
+from toolkit.warehouse.database import (
+    Database,
+    PooledDatabase,
+    create_engine,
+    engine_name,
+    explaining,
+)
 from toolkit.warehouse.dialects import DIALECTS, own_sqlite_connection
-from toolkit.warehouse.options import MAX_WORKERS
+from toolkit.warehouse.options import MAX_THREADS
 
 # A URL, or a mistyped one: an error about a missing file would quote its password.
 _LOGIN = re.compile(r"://|:.*@|(pass\w*|pwd|token|secret) *=", re.IGNORECASE)
@@ -44,6 +50,16 @@ def _open(source: Any, stack: ExitStack) -> Database:
         return _open_url(source, stack)
     if isinstance(source, str | os.PathLike):
         return _open_file(Path(source).expanduser(), stack)
+    if (library, kind) == ("toolkit", "Profile"):
+        return _open_profile(source, stack)
+    if library in ("polars", "pandas", "pyarrow") or kind == "DuckDBPyRelation":
+        is_pandas = (library, kind) == ("pandas", "DataFrame")
+        frame = _plain_pandas(source) if is_pandas else as_polars(source, "the source")
+        return Database("duckdb", _duckdb(stack).register("frame", frame))
+    return _open_connection(source, library, kind, stack)
+
+
+def _open_connection(source: Any, library: str, kind: str, stack: ExitStack) -> Database:
     if library == "sqlalchemy" and kind in ("Engine", "OptionEngine"):
         return _open_engine(source, stack)
     if (library, kind) == ("sqlalchemy", "Connection"):
@@ -55,11 +71,7 @@ def _open(source: Any, stack: ExitStack) -> Database:
     if kind == "DuckDBPyConnection":
         return Database("duckdb", source)
     if kind == "SparkSession":
-        return Database("spark", source, at_once=MAX_WORKERS)
-    if library in ("polars", "pandas", "pyarrow") or kind == "DuckDBPyRelation":
-        is_pandas = (library, kind) == ("pandas", "DataFrame")
-        frame = _plain_pandas(source) if is_pandas else as_polars(source, "the source")
-        return Database("duckdb", _duckdb(stack).register("frame", frame))
+        return Database("spark", source, at_once=MAX_THREADS)
     raise ToolkitError(
         f"Cannot read tables from a {library} {kind}. Pass a DuckDB, SQLite, CSV or Parquet path, "
         "a database URL, a dbt profile, a SQLAlchemy engine, a SparkSession, or a frame."
@@ -124,8 +136,6 @@ def _open_file(path: Path, stack: ExitStack) -> Database:
 
 
 def _open_url(address: Any, stack: ExitStack) -> Database:
-    import sqlalchemy
-
     url = _parse_url(address)
     backend = url.get_backend_name()
     if backend in ("duckdb", "sqlite"):
@@ -136,14 +146,21 @@ def _open_url(address: Any, stack: ExitStack) -> Database:
         url = url.set(drivername=f"{backend}+{dialect.driver}")
     if dialect.connect_timeout:
         url = url.set(query={"connect_timeout": str(dialect.connect_timeout), **url.query})
-    options = {"isolation_level": "AUTOCOMMIT"} if dialect.autocommit else {}
     with explaining(f"connect to {backend}", "Check the URL and the login.", _secrets_in(url)):
-        try:
-            engine = sqlalchemy.create_engine(url, pool_size=MAX_WORKERS, **options)
-        except (ImportError, sqlalchemy.exc.NoSuchModuleError):
-            raise missing_extra(dialect.extra, f"Reading from {backend}") from None
+        engine = create_engine(url, {})
     stack.callback(engine.dispose)
     return _open_engine(engine, stack)
+
+
+def _open_profile(profile: Any, stack: ExitStack) -> Database:
+    # Imported late, since it loads the readers of dbt's files.
+    from toolkit.warehouse.from_profile import source_of
+
+    source = source_of(profile)
+    if type(source).__name__ != "Engine":
+        return _open(source, stack)
+    stack.callback(source.dispose)
+    return _open_engine(source, stack, profile.secrets)
 
 
 def _parse_url(address: Any) -> Any:

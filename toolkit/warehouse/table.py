@@ -10,7 +10,7 @@ from toolkit.errors import ToolkitError, suggest
 from toolkit.warehouse.database import Database
 from toolkit.warehouse.dialects import Column, Storage
 from toolkit.warehouse.encodings import Encoding
-from toolkit.warehouse.names import Name, find_table, list_tables  # noqa: F401
+from toolkit.warehouse.names import Name
 from toolkit.warehouse.options import QueryOptions
 
 _REMEDY = "Check that the login may read it, and any where= option."
@@ -63,10 +63,6 @@ class Table:
             raise ToolkitError(f"There is no column {wanted!r} in {self.name.label}. {hint}")
         return wanted if wanted in matches else matches[0]
 
-    @property
-    def where(self) -> str:  # OLD
-        return self._condition()
-
     def count(self) -> int:
         rows = self.fetch(lambda where: f"SELECT count(*) FROM {self.relation} WHERE {where}")
         return int(rows[0][0])
@@ -74,7 +70,7 @@ class Table:
     def fetch(self, query: Callable[[str], str]) -> list[tuple[Any, ...]]:
         """Run the SQL that `query` makes of a condition: where= and any required filter."""
         while True:
-            sql = query if isinstance(query, str) else query(self._condition())
+            sql = query(self._condition())
             self.sql.append(sql)
             if self.options.on_query:
                 self.options.on_query(sql)

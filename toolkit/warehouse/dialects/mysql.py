@@ -18,7 +18,8 @@ _YEARS_BACK, _YEARS_AHEAD = 2, 10
 class MySQL(Dialect):
     iso = _ISO
     iso_zoned = f"CONVERT_TZ({_ISO}, IF({{0}} REGEXP ':.*[+-]', {_OFFSET}, '+00:00'), '+00:00')"
-    parse = "CAST(STR_TO_DATE({0}, '{layout}') AS DATETIME)"
+    # MariaDB's STR_TO_DATE accepts 31 February, which a cast from text does not.
+    parse = "CAST(CAST(STR_TO_DATE({0}, '{layout}') AS CHAR) AS DATETIME)"
     directives = directives("%Y %y %c %b %e %k %l %i %s %p")
     epoch = "TIMESTAMPADD(SECOND, {0}, TIMESTAMP '1970-01-01 00:00:00')"
     zoned = "CONVERT_TZ({0}, @@session.time_zone, '+00:00')"
