@@ -4,7 +4,8 @@ CORPUS ?=
 
 BIN := .venv/bin
 PIP := -m pip install --quiet --disable-pip-version-check
-TOOLS := $(patsubst requirements/tools/%.txt,.tools/%/installed,$(wildcard requirements/tools/*.txt))
+TEST_TOOLS := $(patsubst %,.tools/%/installed,dbt soda3 soda4 fakesnow mysql trino)
+BENCH_TOOLS := $(patsubst %,.tools/%/installed,colibri osmosis dbt dbt-postgres trino)
 WITH_CORPUS := $(if $(CORPUS),--corpus="$(CORPUS)")
 PYTEST := $(BIN)/python -m pytest -n auto --dist loadfile $(WITH_CORPUS)
 
@@ -20,8 +21,8 @@ lab: .venv/base
 test: .venv/base
 	$(PYTEST)
 
-# Also needs PostgreSQL, MariaDB, Java 17 and Chromium on the machine; .ci/run installs them.
-test-all: .venv/full $(filter-out .tools/colibri/%,$(TOOLS))
+# Also needs PostgreSQL, MariaDB, Java 17 and Chromium, which .ci/run installs, and micromamba.
+test-all: .venv/full $(TEST_TOOLS)
 	$(PYTEST) --full
 
 lint: .venv/full
@@ -29,7 +30,7 @@ lint: .venv/full
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/full .tools/colibri/installed
+bench: .venv/full $(BENCH_TOOLS)
 	$(BIN)/python -m benchmarks $(WITH_CORPUS)
 
 # Refreshes the outputs that are committed in the notebooks.
@@ -54,8 +55,16 @@ lock: .venv/full
 	$(BIN)/python $(PIP) --no-deps --no-compile -r requirements/full.txt
 	touch $@
 
-# dbt, Soda and the benchmarks' peers each pin packages that conflict with the others'.
+# dbt, Soda, fakesnow and the benchmarks' peers each pin packages that conflict with the others'.
 .tools/%/installed: requirements/tools/%.txt
 	$(PYTHON) -m venv --clear .tools/$*
 	.tools/$*/bin/python $(PIP) --no-compile -r $<
+	touch $@
+
+# Servers that Debian does not package.
+.tools/%/installed: requirements/servers/%.txt
+	@command -v micromamba >/dev/null || { echo "Installing $* needs micromamba on the PATH."; exit 1; }
+	rm -rf .tools/$*
+	micromamba create --yes --quiet --override-channels --channel conda-forge \
+		--prefix "$(CURDIR)/.tools/$*" --file $<
 	touch $@
