@@ -1,7 +1,9 @@
 """A small catalogue, the people who edit it through DataHub's SDK, and results to publish."""
 
+import re
 import tempfile
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import polars as pl
 from datahub.emitter.mce_builder import make_dataset_urn, make_schema_field_urn
@@ -36,15 +38,15 @@ class Catalogue:
     def put(self, urn, aspect):
         self.graph.emit(proposal(urn, aspect))
 
-    def project(self, **domains):
+    def project(self, package="shop", **domains):
         models = [
             node(name, database=self.space, meta={"domain": domain} if domain else {})
             for name, domain in domains.items()
         ]
-        return write_project(tempfile.mkdtemp(dir="."), *models)
+        return write_package(package, *models)
 
-    def choice(self, options=None, urn_options=None, **domains):
-        project = tk.load_dbt(self.project(**domains), **urn_options or {})
+    def choice(self, options=None, urn_options=None, package="shop", **domains):
+        project = tk.load_dbt(self.project(package, **domains), **urn_options or {})
         return tk.compare_domains(project).choose("meta", **options or {})
 
     def reach(self, text, tables="abc", column=COLUMN, urn=None, **options):
@@ -106,6 +108,14 @@ class Catalogue:
 
     def listed(self, kind):
         return [urn for urn, _ in self.hub.client.scroll(kind, [])]
+
+
+def write_package(package, *nodes, **options):
+    """A new target folder, as if the nodes were those of the dbt project `package`."""
+    folder = write_project(tempfile.mkdtemp(dir="."), *nodes, **options)
+    for path in Path(folder).glob("*.json"):
+        path.write_text(re.sub(r"\bshop\b", package, path.read_text()))
+    return folder
 
 
 def graph_of(hub, **options):

@@ -72,9 +72,9 @@ class Server:
     def emit(self, urn, aspect):
         self.graph.emit(MetadataChangeProposalWrapper(entityUrn=urn, aspect=aspect))
 
-    def copies(self, urn=field):
+    def copies(self):
         held = {
-            name: self.graph.get_aspect(urn(name), models.DocumentationClass) for name in MODELS
+            name: self.graph.get_aspect(field(name), models.DocumentationClass) for name in MODELS
         }
         return {
             name: entry.documentation
@@ -131,7 +131,14 @@ def test_options_that_the_stock_action_cannot_apply(server):
     )
     server.emit(dataset("copy"), models.EditableDatasetPropertiesClass(description="A table"))
     action.act(change_event(dataset("copy"), "ADD", "A table", "dataset"))
-    assert server.copies(dataset) == {"copy_2": "A table"}
+    edits = {
+        n: server.graph.get_aspect(dataset(n), models.EditableDatasetPropertiesClass)
+        for n in MODELS
+    }
+    assert {n: e.description for n, e in edits.items() if e} == {
+        "copy": "A table",
+        "copy_2": "A table",
+    }
 
 
 def test_events_that_are_not_its_business_change_nothing(server):
@@ -237,3 +244,27 @@ def test_the_exported_file_runs_in_the_real_pipeline_on_kafka(server, monkeypatc
         registry.shutdown()
         registry.server_close()
     assert pipeline.stats().get_failed_event_count() == 0
+
+
+def test_it_obeys_the_saved_choice_as_that_changes(server):
+    lineage = tk.column_lineage(tk.load_dbt("target"))
+    tk.propagate(lineage).save("propagation.yml")
+    action = server.action(dbt="target", choice="propagation.yml")
+    action.act(event := server.edit("base", "In pence", "ADD"))
+    assert server.copies() == {"copy": "In pence", "copy_2": "In pence"}
+    tk.propagate(lineage, reject=["copy_2.amount", "apart.*"]).save("propagation.yml")
+    action.act(event)
+    assert server.copies() == {"copy": "In pence"}
+
+
+def test_it_refuses_to_retract_many_copies_unless_allowed():
+    wide = {f"copy_{n}": MODELS["copy"] for n in range(2, 13)}
+    with tk.sandbox(tk.load_dbt(write(MODELS | wide))) as hub:
+        server = Server(hub)
+        server.action(dbt="target").act(server.edit("base", "In pence", "ADD"))
+        removal = server.edit("base", None, "REMOVE")
+        with pytest.raises(tk.ToolkitError, match=r"12 of the 12 .*allow_removals"):
+            server.action(dbt="target").act(removal)
+        assert server.copies() == {"copy": "In pence", "copy_2": "In pence"}
+        server.action(dbt="target", allow_removals=True).act(removal)
+        assert server.copies() == {}

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
@@ -54,10 +53,11 @@ def test_a_check_that_a_person_deleted_is_not_revived(cat):
 def test_a_check_is_retired_by_choice_and_never_by_an_incident(cat):
     cat.publish(cat.freshness())
     emptied = pl.DataFrame({"at": [date.min]}).clear()
-    assert not cat.hub.plan(tk.detect_freshness(emptied, now=NOW, urn=cat.urn("a"))).writes
     timeless = pl.DataFrame({"id": [1]})
-    plan = cat.hub.plan(tk.detect_freshness(timeless, now=NOW, urn=cat.urn("a")))
-    assert not plan.writes and "gets no result" in plan.skipped["reason"].item()
+    for table in (emptied, timeless):
+        plan = cat.hub.plan(tk.detect_freshness(table, now=NOW, urn=cat.urn("a")))
+        [write] = plan.writes
+        assert write.value["result"]["type"] == "ERROR" and "To retire" in plan.problems[0]
     retired = {"frame": {"column": None, "urn": cat.urn("a")}}
     cat.publish(tk.survey_freshness(timeless, now=NOW, overrides=retired))
     assert cat.listed("assertion") == []
@@ -68,8 +68,9 @@ def test_a_check_is_retired_by_choice_and_never_by_an_incident(cat):
 def test_a_table_that_the_server_lacks_gets_no_assertion(cat):
     with pytest.raises(tk.ToolkitError, match="The nearest is"):
         cat.hub.plan(cat.freshness("absent"))
+    feed = pl.DataFrame({"at": pl.datetime_range(NOW - 10 * DAYS, NOW, "1h", eager=True)})
     with pytest.raises(tk.ToolkitError, match="in no dbt project"):
-        cat.hub.plan(replace(cat.freshness(), dataset=None))
+        cat.hub.plan(tk.detect_freshness(feed, now=NOW))
 
 
 def test_a_table_with_no_threshold_yet_is_skipped(cat):
@@ -101,3 +102,18 @@ def test_undo_does_not_blame_anyone_for_a_lagging_index(cat, monkeypatch):
     asked = []
     monkeypatch.setattr(cat.hub.client, "delete_event", lambda *event: asked.append(event))
     assert later.undo().conflicts.is_empty() and len(asked) == 1
+
+
+def test_a_check_that_was_deleted_in_the_ui_is_made_again(cat):
+    cat.publish(cat.freshness())
+    [urn] = cat.listed("assertion")
+    cat.hub.client.session.delete(f"{cat.hub.url}/openapi/v3/entity/assertion/{urn}")
+    assert cat.publish(cat.freshness(late=DAYS)).conflicts.is_empty()
+    assert results(cat)[0] == "FAILURE"
+
+
+def test_the_assertion_describes_the_rule_that_the_summary_gives(cat):
+    for fresh in (cat.freshness(), cat.freshness().with_thresholds("5h", "3d")):
+        cat.publish(fresh)
+        info = cat.graph.get_aspect(*cat.listed("assertion"), model.AssertionInfoClass)
+        assert info.description in fresh.summary()

@@ -8,12 +8,40 @@ import pytest
 from datahub.metadata import schema_classes as model
 
 import toolkit as tk
-from tests.datahub.catalogue import COLUMN, actions, schema
+from tests.datahub.catalogue import COLUMN, STAMP, Catalogue, actions, schema
+
+SALES_DIGEST = "4883ca84df76caae"
 
 
 def foreign(text, **detail):
     by = model.MetadataAttributionClass(1, "urn:li:corpuser:x", "urn:li:dataHubAction:x", detail)
     return model.DocumentationAssociationClass(text, by)
+
+
+def on_its_page(cat, table):
+    edits = cat.graph.get_aspect(cat.urn(table), model.EditableDatasetPropertiesClass)
+    return edits and edits.description
+
+
+def table_reach(cat, text):
+    """The table b is a copy of a, which has this description."""
+    a, b = map(cat.urn, "ab")
+    ends = {"upstream_dataset": [a], "upstream_column": "at", "dataset": b, "column": "at"}
+    datasets = pl.DataFrame({"dataset": [a], "description": pl.Series([text], dtype=pl.String)})
+    lineage = tk.Lineage(edges=pl.DataFrame(ends | {"kind": "copy"}), datasets=datasets)
+    return tk.propagate(lineage, datasets_enabled=True)
+
+
+def warehouse_twin(cat, table):
+    twin = cat.urn(table, "hive")
+    cat.put(twin, model.UpstreamLineageClass([model.UpstreamClass(cat.urn(table), "COPY")]))
+    return twin
+
+
+def described(path, text):
+    aspect = schema(path)
+    aspect.fields[0].description = text
+    return aspect
 
 
 def test_a_copy_has_what_the_ui_needs_for_its_badge(cat):
@@ -92,21 +120,6 @@ def test_undo_takes_our_entry_from_a_list_that_has_grown(cat):
     assert cat.texts("b") == ["Later."]
 
 
-def test_overwrite_replaces_peoples_descriptions_reversibly(cat):
-    cat.describe("b", "Typed.")
-    cat.put(cat.field("c"), model.DocumentationClass([foreign("Written.", ui="true")]))
-    assert not cat.hub.plan(cat.reach("Net.")).writes
-
-    def typed():
-        edits = cat.graph.get_aspect(cat.urn("b"), model.EditableSchemaMetadataClass)
-        return edits.editableSchemaFieldInfo[0].description
-
-    receipt = cat.publish(cat.reach("Net."), overwrite=True)
-    assert (typed(), cat.texts("b"), cat.texts("c")) == (None, ["Net."], ["Net."])
-    receipt.undo()
-    assert (typed(), cat.texts("b"), cat.texts("c")) == ("Typed.", [], ["Written."])
-
-
 def test_a_write_to_a_twin_with_no_schema_goes_to_the_twin_that_has_the_column(cat):
     def twin(table):
         return cat.urn(table, "hive")
@@ -153,19 +166,7 @@ def test_an_aggregate_is_not_published_and_a_table_description_is(cat):
     lineage = tk.Lineage(columns, edges, datasets=datasets)
     cat.publish(tk.propagate(lineage, datasets_enabled=True))
     assert (cat.texts("b"), cat.texts("c")) == (["Net."], [])
-    [entry] = cat.graph.get_aspect(b, model.DocumentationClass).documentations
-    assert (entry.documentation, entry.attribution.sourceDetail["origin"]) == ("Sales.", a)
-
-
-def test_undo_restores_an_overwritten_description_beside_a_later_one(cat):
-    cat.describe("b", "Typed.")
-    receipt = cat.publish(cat.reach("Net."), overwrite=True)
-    edits = cat.graph.get_aspect(cat.urn("b"), model.EditableSchemaMetadataClass)
-    edits.editableSchemaFieldInfo.append(model.EditableSchemaFieldInfoClass("at", "Later."))
-    cat.put(cat.urn("b"), edits)
-    assert receipt.undo().conflicts.is_empty()
-    edits = cat.graph.get_aspect(cat.urn("b"), model.EditableSchemaMetadataClass)
-    assert [edit.description for edit in edits.editableSchemaFieldInfo] == ["Typed.", "Later."]
+    assert (on_its_page(cat, "b"), on_its_page(cat, "c")) == ("Sales.", None)
 
 
 def test_what_was_dropped_since_planning_gets_no_description(cat):
@@ -191,13 +192,99 @@ def test_a_copy_of_what_a_person_typed_outlasts_a_lineage_that_cannot_see_it(cat
     assert actions(cat.hub.plan(cat.reach(None)), "documentation") == ["remove", "remove"]
 
 
-@pytest.mark.parametrize("lands", [False, True])
-def test_undo_never_revives_a_description_that_a_person_deleted(cat, lands):
-    cat.describe("b", "Wrong.")
+def test_overwrite_never_removes_what_people_wrote(cat):
+    cat.describe("b", "Typed.")
+    cat.put(cat.field("c"), model.DocumentationClass([foreign("Written.", ui="true")]))
     plan = cat.hub.plan(cat.reach("Net."), overwrite=True)
-    if lands:
-        plan.apply().undo()
-    cat.describe("b", None)
-    plan.apply().undo()
-    edits = cat.graph.get_aspect(cat.urn("b"), model.EditableSchemaMetadataClass)
-    assert edits.editableSchemaFieldInfo[0].description is None
+    assert not plan.writes and plan.skipped["before"].to_list() == ["Typed.", "Written."]
+
+
+def test_overwrite_shows_ours_above_another_tools_entry_and_keeps_that(cat):
+    cat.put(cat.field("b"), model.DocumentationClass([foreign("A tool's.")]))
+    assert actions(cat.hub.plan(cat.reach("Net.", "ab")), "documentation") == ["skip"]
+    cat.publish(cat.reach("Net.", "ab"), overwrite=True)
+    assert cat.texts("b") == ["A tool's.", "Net."]
+
+
+@pytest.mark.parametrize("is_typed", [False, True])
+def test_a_text_on_the_warehouse_twin_hides_ours_whatever_its_case(cat, is_typed):
+    edit = model.EditableSchemaFieldInfoClass("AT", description="The twin's.")
+    typed = model.EditableSchemaMetadataClass([edit], STAMP, STAMP)
+    cat.put(warehouse_twin(cat, "b"), typed if is_typed else described("AT", "The twin's."))
+    plan = cat.hub.plan(cat.reach("When.", column="at"))
+    assert plan.skipped.select("urn", "before").rows() == [(cat.field("b", "at"), "The twin's.")]
+
+
+def test_a_copy_that_comes_back_through_dbt_needs_nothing(cat):
+    cat.publish(cat.reach("Net."))
+    cat.put(cat.urn("b"), described(COLUMN, "Net."))
+    assert actions(cat.hub.plan(cat.reach("Net.")), "documentation") == ["unchanged"] * 2
+    assert actions(cat.hub.plan(cat.reach("New.")), "documentation") == ["skip", "update"]
+
+
+def test_a_rejected_column_loses_its_copy_and_an_accepted_one_gains_one(cat):
+    cat.publish(cat.reach("When.", column="at"))
+    cat.publish(cat.reach("When.", column="at", reject=["c.at"]))
+    assert (cat.texts("b", "at"), cat.texts("c", "at")) == (["When."], [])
+    texts = {
+        "dataset": [cat.urn("a"), cat.urn("c")],
+        "column": "at",
+        "description": ["When.", None],
+    }
+    unconnected = tk.Lineage(pl.DataFrame(texts))
+    accepted = tk.propagate(unconnected, accept=["c.at"])
+    cat.publish(accepted)
+    assert cat.texts("c", "at") == ["When."] and not cat.hub.plan(accepted).writes
+    cat.publish(tk.propagate(unconnected, reject=["c.at"]))
+    assert cat.texts("c", "at") == []
+
+
+def test_a_tables_copy_follows_its_origin_and_is_never_one_itself(cat):
+    cat.put(cat.urn("b"), model.EditableDatasetPropertiesClass(name="Bee"))
+    first = cat.publish(table_reach(cat, "Café."))
+    assert on_its_page(cat, "b") == "Café." and not cat.hub.plan(table_reach(cat, "Café.")).writes
+    assert tk.column_lineage(cat.hub).datasets["description"].count() == 0
+    second = cat.publish(table_reach(cat, "New."))
+    assert on_its_page(cat, "b") == "New."
+    third = cat.publish(table_reach(cat, None))
+    edits = cat.graph.get_aspect(cat.urn("b"), model.EditableDatasetPropertiesClass)
+    assert (edits.name, edits.description) == ("Bee", None)
+    for receipt, text in [(third, "New."), (second, "Café."), (first, None)]:
+        assert receipt.undo().conflicts.is_empty() and on_its_page(cat, "b") == text
+
+
+def test_a_tables_first_copy_can_be_undone(cat):
+    assert cat.publish(table_reach(cat, "Sales.")).undo().conflicts.is_empty()
+    assert on_its_page(cat, "b") is None
+
+
+def test_a_tables_copy_gives_way_to_its_own_description(cat):
+    cat.publish(table_reach(cat, "Sales."))
+    cat.put(cat.urn("b"), model.DatasetPropertiesClass(description="From dbt."))
+    cat.publish(table_reach(cat, "Sales."))
+    assert on_its_page(cat, "b") is None and not cat.hub.plan(table_reach(cat, "Sales.")).writes
+
+
+def test_a_tables_copy_that_a_person_rewrote_is_theirs(cat):
+    cat.publish(table_reach(cat, "Sales."))
+    edits = cat.graph.get_aspect(cat.urn("b"), model.EditableDatasetPropertiesClass)
+    edits.description = "Better."
+    cat.put(cat.urn("b"), edits)
+    for text in ("New.", None):
+        assert not cat.hub.plan(table_reach(cat, text), overwrite=True).writes
+
+
+def test_a_tables_copy_moves_out_of_the_list_that_no_page_shows(cat):
+    earlier = foreign("Sales.", propagated="true", origin=cat.urn("a"), toolkit_digest=SALES_DIGEST)
+    cat.put(cat.urn("b"), model.DocumentationClass([earlier]))
+    cat.publish(table_reach(cat, "Sales."))
+    assert on_its_page(cat, "b") == "Sales."
+    assert cat.graph.get_aspect(cat.urn("b"), model.DocumentationClass).documentations == []
+
+
+def test_the_oldest_release_takes_both_kinds_of_description():
+    with tk.sandbox(release="1.1") as hub:
+        cat = Catalogue(hub)
+        cat.publish(cat.reach("Net."))
+        cat.publish(table_reach(cat, "Sales."))
+        assert (cat.texts("c"), on_its_page(cat, "b")) == (["Net."], "Sales.")

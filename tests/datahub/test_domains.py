@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from datahub.emitter.mce_builder import make_user_urn
 from datahub.metadata import schema_classes as model
 
 import toolkit as tk
@@ -231,3 +232,24 @@ def test_undo_finds_a_user_of_the_domain_while_the_index_is_draining(cat):
     cat.hub.client.request = draining
     receipt.undo()
     assert cat.domain("c") == "Sales"
+
+
+def test_a_tag_of_ours_that_ingestion_deleted_comes_back(cat):
+    cat.publish(cat.choice(TAGS, a="sales"))
+    cat.graph.soft_delete_entity("urn:li:tag:sales")
+    receipt = cat.publish(cat.choice(TAGS, a="sales", b="sales"))
+    assert receipt.conflicts.is_empty() and cat.listed("tag") == ["urn:li:tag:sales"]
+    assert cat.tags("a") == cat.tags("b") == ["sales"]
+
+
+@pytest.mark.parametrize("name", ["o'brien@example.org", "josé@example.org", "ana (hr)"])
+def test_owners_are_named_as_datahub_names_users(cat, name):
+    cat.publish(cat.choice(steward(f"opg,,,{name},"), a="opg"))
+    [owner] = cat.graph.get_ownership("urn:li:domain:opg").owners
+    assert owner.owner == make_user_urn(name)
+
+
+def test_a_domain_whose_urn_the_server_would_refuse_costs_only_its_tables(cat):
+    plan = cat.hub.plan(cat.choice(a="é" * 200, b="sales"))
+    assert plan.apply().conflicts.is_empty() and cat.domain("b") == "Sales"
+    assert plan.skipped["urn"].to_list() == [cat.urn("a")]

@@ -8,7 +8,7 @@ import pytest
 from datahub.ingestion.run.pipeline import Pipeline
 
 import toolkit as tk
-from tests.datahub.catalogue import NOW
+from tests.datahub.catalogue import NOW, Catalogue
 from tests.datahub.datahub_cli import datahub
 
 
@@ -47,6 +47,19 @@ def test_the_source_follows_the_manifest_and_spares_people(cat, scheduled):
 
 def test_the_source_reports_a_failure_with_its_remedy(scheduled):
     assert "The nearest is" in ingest(scheduled(x="sales")).source.get_report().as_string()
+
+
+def test_the_source_refuses_many_removals_unless_allowed(cat, scheduled):
+    tables = "abcdefghijkl"
+    Catalogue(cat.hub, tables)
+    ingest(scheduled(**dict.fromkeys(tables, "sales"))).raise_from_status()
+    emptied = scheduled(**dict.fromkeys(tables) | {"a": "stock"})
+    report = ingest(emptied).source.get_report()
+    assert report.failures and "allow_removals" in report.as_string()
+    assert (cat.domain("a"), cat.domain("b")) == ("Stock", "Sales")
+    emptied["source"]["config"]["allow_removals"] = True
+    ingest(emptied).raise_from_status()
+    assert cat.domain("b") is None
 
 
 def test_an_export_is_ingested_by_the_file_source_and_keeps_its_preconditions(cat):

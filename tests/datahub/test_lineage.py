@@ -11,6 +11,7 @@ from datahub.ingestion.sink.file import write_metadata_file
 from datahub.metadata import schema_classes as aspects
 from datahub.specific.dataset import DatasetPatchBuilder
 from datahub.utilities.urns.field_paths import get_simple_field_path_from_v2_field_path
+from polars.testing import assert_frame_equal
 
 import toolkit as tk
 from tests.dbt.manifests import node
@@ -132,6 +133,18 @@ def test_descriptions_are_those_that_people_wrote(read):
     assert lineage.datasets[:, :4].rows() == [(A, "Edited.", True, A)]
 
 
+def test_a_text_typed_on_one_twin_hides_the_ingested_text_of_the_other(read):
+    edits = [aspects.EditableSchemaFieldInfoClass("X", description="Typed.")]
+    lineage = read(
+        schema(A, {"x": "Ingested.", "y": "Ours."}),
+        proposal(A, aspects.SiblingsClass([B], primary=True)),
+        schema(B, {"X": None, "Y": "The twin's."}),
+        proposal(B, aspects.EditableSchemaMetadataClass(edits, STAMP, STAMP)),
+    )
+    described = lineage.columns.select("column", "description").drop_nulls()
+    assert dict(described.rows()) == {"X": "Typed.", "y": "Ours.", "Y": "The twin's."}
+
+
 def test_lineage_without_columns_is_a_gap(read):
     lineage = read(reads(B, A), reads(C, A, link((A, "x"), (C, "y")), link((B, None), (C, "y"))))
     assert lineage.gaps.select("dataset", "column").rows() == [(B, None), (C, "y")]
@@ -172,7 +185,7 @@ def test_a_project_adds_the_kinds():
     assert set(bare.between_tables()["kind"]) == {"unknown"}
     assert set(single.edges.rows()) == set(expected.without_twins().edges.rows())
     for frame in ("columns", "edges", "siblings", "gaps", "datasets"):
-        assert set(getattr(found, frame).rows()) == set(getattr(expected, frame).rows())
+        assert_frame_equal(getattr(found, frame), getattr(expected, frame), check_row_order=False)
 
 
 def test_a_column_is_not_resolved_where_datahub_lost_one_of_its_parents():

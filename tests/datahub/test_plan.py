@@ -92,7 +92,7 @@ def test_a_saved_plan_is_refused_by_another_server(cat):
         (lambda text: "", "empty"),
         (lambda text: "[" * 100_000, "cut off"),
         (lambda text: text.replace("toolkit/plan", "toolkit/receipt"), "not a saved plan"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "Upgrade"),
         (lambda text: text.replace('"create"', '"make"'), "not valid"),
         (lambda text: text.replace("domainProperties", "corpUserInfo"), "was edited"),
         (lambda text: text.replace('"create"', '"skip"'), "was edited"),

@@ -46,8 +46,19 @@ class Hub:
         Args:
             results: Domain choices, and results of `propagate`, `detect_freshness` and
                 `survey_freshness`.
-            overwrite: Also replace what people and other tools have set, where a result has a
-                value of its own.
+            overwrite: Also replace what people, other tools and other projects have set, where a
+                result has a value of its own. It never removes a description that a person wrote.
+
+        Returns:
+            The plan. Its `frame` has a row for each aspect, and its `problems` say what a missing
+            input held back.
+
+        Example:
+            >>> project = tk.load_dbt("data/samples/target")
+            >>> with tk.sandbox(project) as hub:
+            ...     plan = hub.plan(tk.compare_domains(project).choose("fqn"))
+            >>> plan.frame["action"].unique().to_list(), plan.problems
+            (['create'], ())
         """
         if not isinstance(overwrite, bool):
             raise ToolkitError(f"overwrite is {overwrite!r}. Pass True or False.")

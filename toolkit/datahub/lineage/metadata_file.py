@@ -37,13 +37,13 @@ def read_file(path: StrPath) -> Lineage:
     content = read_bytes(path, "DataHub metadata file", MAX_FILE_BYTES)
     try:
         shape = list[_Record] | _Record
-        found = msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=shape)
+        parsed = msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=shape)
         by_entity: dict[str, list[_Record]] = defaultdict(list)
-        for record in found if isinstance(found, list) else [found]:
+        for record in parsed if isinstance(parsed, list) else [parsed]:
             urns = [snapshot.urn for snapshot in record.proposed_snapshot.values()]
             for urn in filter(None, [*urns, record.entity_urn]):
                 by_entity[urn].append(record)
-        if found and not by_entity:
+        if parsed and not by_entity:
             raise ValueError("it holds no DataHub records")
         return from_aspects(
             (urn, _stored(urn, aspects))
@@ -67,10 +67,12 @@ def _replay(records: list[_Record]) -> dict[str, Json]:
                 title = record_type.rpartition(".")[2]
                 if (name := title[0].lower() + title[1:]) in _WANTED:
                     aspects[name] = msgspec.json.decode(raw)
-        name = record.aspect_name or "Key"
+        name = record.aspect_name or ""
         if record.change_type == "DELETE":
-            # Deleting its key deletes the entity.
-            aspects = {n: a for n, a in aspects.items() if n != name and not name.endswith("Key")}
+            # Deleting its key, or no aspect in particular, deletes the entity.
+            if not name or name.endswith("Key"):
+                aspects.clear()
+            aspects.pop(name, None)
         elif name in _WANTED and record.aspect:
             text = record.aspect.get("json") or msgspec.json.decode(record.aspect["value"])
             value = msgspec.json.decode(text)

@@ -1,13 +1,12 @@
-"""Plans a backfill of descriptions, as entries that DataHub shows as propagated."""
+"""Plans copies of descriptions: which to write, and which earlier ones to replace or retract."""
 
-from collections import defaultdict
-from difflib import get_close_matches
 from typing import NamedTuple
 
 import polars as pl
-from datahub.emitter.mce_builder import make_schema_field_urn
 
 from toolkit.datahub.changes import (
+    DIGEST_KEY,
+    Action,
     Change,
     attribution,
     comparable,
@@ -16,218 +15,324 @@ from toolkit.datahub.changes import (
     entry_mark,
 )
 from toolkit.datahub.client import Json, Stored
-from toolkit.datahub.lineage import column_of, plain_path
-from toolkit.datahub.planning.planner import Planner, by_name, field, twins_of
-from toolkit.display import count
-from toolkit.propagation import Reach
-from toolkit.propagation.retraction import outdated
-from toolkit.propagation.safety import DOCUMENTED, VERDICTS
+from toolkit.datahub.lineage import (
+    TABLE_EDITS,
+    as_table_edit,
+    column_of,
+    entry_descriptions,
+    field_urn,
+    table_copy,
+)
+from toolkit.datahub.planning.datasets import dbt_properties
+from toolkit.datahub.planning.diff import Diff, set_by_another
+from toolkit.datahub.planning.places import Place, Places
+from toolkit.descriptions import Description, Origin, shown
+from toolkit.propagation import Reach, judge_copies
 from toolkit.urns import short_name
 
-_ASPECT = "documentation"
-_EDITS, _TABLE_EDITS = "editableSchemaMetadata", "editableDatasetProperties"
+_ASPECT = _TEXT = "documentation"
 _MOVES = {
     "downstream": {"propagation_relationship": "lineage", "propagation_direction": "down"},
     "upstream": {"propagation_relationship": "lineage", "propagation_direction": "up"},
     "sibling": {"propagation_relationship": "sibling", "propagation_direction": "all"},
 }
+# The frame that `judge_copies` takes.
 _COPIES: Json = {
-    **dict.fromkeys(["dataset", "column", "urn", "origin_dataset", "origin_column"], pl.String),
-    **{"description": pl.String, "came_down": pl.Boolean, "typed": pl.Boolean},
+    **dict.fromkeys(["dataset", "column", "origin_dataset", "origin_column"], pl.String),
+    **dict.fromkeys(["description", "urn"], pl.String),
+    **dict.fromkeys(["came_down", "typed", "ingested", "origin_deleted"], pl.Boolean),
+}
+_HIDDEN_BY = {
+    Origin.TYPED: "Someone has described it in DataHub, which wins. Clear that text to use ours.",
+    Origin.INGESTED: "It has a description from its source, which wins.",
+    Origin.UI_ENTRY: "Someone has described it in DataHub, which wins.",
 }
 
 
-class _Place(NamedTuple):
-    """A column or a table on the server, with the descriptions that DataHub shows above ours."""
+class _Target(NamedTuple):
+    """A place on the server, its name in the lineage, and its row of the backfill if it has one."""
 
-    urn: str
+    place: Place
     dataset: str
     column: str | None
-    ingested: str | None
-    edited: str | None
+    row: Json | None = None
 
 
-def plan_documentation(planner: Planner, reach: Reach) -> None:
-    backfill = _Backfill(planner, {*reach.backfill["dataset"], *reach.scope["dataset"]})
-    wanted: dict[str, tuple[_Place, Json]] = {}
-    for row in reach.backfill.sort("depth", maintain_order=True).iter_rows(named=True):
-        if place := backfill.locate(row["dataset"], row["column"]):
-            wanted.setdefault(place.urn, (place, row))
-        else:
-            backfill.miss(row)
-    # A twin that the lineage knows speaks for itself.
-    known = set(reach.network.nodes["dataset"].unique())
-    others = {
-        place.urn: (place, dataset, column)
-        for dataset, column in reach.scope.select("dataset", "column").iter_rows()
-        if (place := backfill.locate(dataset, column))
-        and place.urn not in wanted
-        and (place.dataset == dataset or place.dataset not in known)
-    }
-    found = planner.client.read([*wanted, *others], [_ASPECT])
-    held = {urn: aspects[_ASPECT] for urn, aspects in found.items()}
-    for urn, (place, row) in wanted.items():
-        backfill.fill(place, held.get(urn), row)
-    copies = [
-        (*others[urn][1:], urn, *backfill.source_of(entry))
-        for urn in held.keys() & others.keys()
-        for entry in filter(_is_ours, entries(held[urn], _ASPECT))
-    ]
-    frame = pl.DataFrame(copies, _COPIES, orient="row")
-    for urn, why in outdated(reach, frame)["urn", "reason"].rows() if copies else ():
-        backfill.write(others[urn][0], held[urn], None, f"We copied it, and would not now: {why}.")
-    backfill.clear_edits()
-    if unsafe := reach.withheld.filter(pl.col("reason") != VERDICTS[DOCUMENTED]).height:
-        planner.notes.append(f"Withheld as unsafe: {count(unsafe, 'description')}.")
-    if untraced := reach.lineage.gaps["column"].null_count():
-        planner.notes.append(f"No column lineage is known for {count(untraced, 'table')}.")
+def plan_documentation(diff: Diff, reach: Reach) -> None:
+    """Add the changes that publish a backfill."""
+    diff.notes += reach.notes
+    _Backfill(diff, reach).plan()
 
 
 class _Backfill:
-    def __init__(self, planner: Planner, urns: set[str]) -> None:
-        self.planner = planner
-        self.datasets = planner.with_twins(
-            sorted(urns), "schemaMetadata", "datasetProperties", _EDITS, _TABLE_EDITS
-        )
-        self.fields = {urn: by_name(held) for urn, held in self.datasets.items()}
-        self.edits = {urn: by_name(held, _EDITS) for urn, held in self.datasets.items()}
-        self.overwritten: dict[str, set[str | None]] = defaultdict(set)
+    """A copy is a `documentation` entry. On a table it is stored as `as_table_edit` makes it."""
 
-    def locate(self, dataset: str, column: str | None) -> _Place | None:
-        """The column in this dataset or, if the dataset has no schema, in its twin."""
-        if (held := self.datasets.get(dataset)) is None:
-            return None
-        if column is None:
-            texts = (field(held, a, "description") for a in ("datasetProperties", _TABLE_EDITS))
-            return _Place(dataset, dataset, None, *texts)
-        for twin in [dataset] if self.fields[dataset] else twins_of(held):
-            if found := self.fields.get(twin, {}).get(column):
-                name = plain_path(found["fieldPath"])
-                edited = self.edits[twin].get(name, {}).get("description")
-                urn = field_urn(twin, found["fieldPath"])
-                return _Place(urn, twin, name, found.get("description"), edited)
-        return None
+    def __init__(self, diff: Diff, reach: Reach) -> None:
+        self.diff, self.reach = diff, reach
+        self.places = Places(diff.datasets)
+        self.places.load({*reach.backfill["dataset"], *reach.scope["dataset"]})
+        self.without_catalog = self._missing_catalogs()
+        self.targets = self._targets()
+        self.unlisted = self._unlisted_columns()
+        stored = diff.client.read([*self.targets, *self.unlisted], [_ASPECT])
+        self.lists = {urn: each[_ASPECT] for urn, each in stored.items() if _ASPECT in each}
 
-    def source_of(self, entry: Json) -> tuple[str, str | None, str, bool, bool]:
-        """The rest of a row of `_COPIES`, for one of our entries."""
-        detail, text = detail_of(entry), entry[_ASPECT]
-        dataset, column = column_of(detail["origin"]) or (detail["origin"], None)
-        origin = self.locate(dataset, column)
-        came_down = detail.get("propagation_direction") == "down"
-        return dataset, column, text, came_down, origin is not None and origin.edited == text
+    def plan(self) -> None:
+        verdicts = self._judge_earlier_copies()
+        for urn, (place, _, _, row) in self.targets.items():
+            verdict = verdicts.get(urn)
+            if place.column is None and self._uncovers_table(place):
+                continue
+            if verdict and not verdict["outdated"]:
+                self._keep(place, row, verdict)
+            elif row:
+                self._fill(place, row)
+            elif verdict:
+                self._write(place, None, f"We copied it, and would not now: {verdict['reason']}.")
+        for place in self.unlisted.values():
+            if copy := self._our_copy(place):
+                reason = (
+                    f"The columns of {short_name(place.dataset)} are not all known. "
+                    "Put catalog.json beside a compiled manifest: `dbt docs generate` writes both."
+                )
+                self.diff.skip(place.urn, _ASPECT, reason, copy[_TEXT], is_problem=True)
 
-    def miss(self, row: Json) -> None:
-        dataset, column = row["dataset"], row["column"]
-        if dataset not in self.datasets:
-            reason = self.planner.index.explain(dataset)
+    def _missing_catalogs(self) -> dict[str, str]:
+        """For the datasets of each project whose catalog is missing, a sentence that says so.
+
+        A project may have no catalog at all. It is missing only if DataHub was given one.
+        """
+        reasons: dict[str, str] = {}
+        datasets = self.reach.lineage.datasets.drop_nulls("project")
+        for (project,), own in datasets.group_by("project", maintain_order=True):
+            # An ephemeral model has no warehouse twin, and is in no catalog.
+            built = own.filter(pl.col("dataset") != pl.col("table"))
+            noted = (dbt_properties(self.places.stored.get(urn)) for urn in built["table"])
+            if not built["in_catalog"].any() and any("catalog_schema" in each for each in noted):
+                reason = (
+                    f"DataHub was given a catalog of {project}, and this run has none. "
+                    "Put catalog.json beside the manifest: `dbt docs generate` writes it."
+                )
+                reasons |= dict.fromkeys(own["dataset"], reason)
+                self.diff.problems.append(Change(built["table"][0], _ASPECT, "skip", reason))
+        return reasons
+
+    def _targets(self) -> dict[str, _Target]:
+        """The places to fill, then the others that the result speaks of, by URN."""
+        targets: dict[str, _Target] = {}
+        for row in self.reach.backfill.sort("depth", maintain_order=True).iter_rows(named=True):
+            name = row["dataset"], row["column"]
+            if place := self.places.find(*name):
+                targets.setdefault(place.urn, _Target(place, *name, row))
+            else:
+                reason = self.places.why_absent(*name)
+                self.diff.miss(field_urn(*name), _aspect_for(name[1]), row["description"], reason)
+        in_lineage = set(self.reach.lineage.datasets["dataset"])
+        for dataset, column in self.reach.scope.select("dataset", "column").iter_rows():
+            place = self.places.find(dataset, column)
+            # If the column is on a twin that is in the lineage too, it is handled under that twin.
+            if place and (place.dataset == dataset or place.dataset not in in_lineage):
+                targets.setdefault(place.urn, _Target(place, dataset, column))
+        return targets
+
+    def _unlisted_columns(self) -> dict[str, Place]:
+        """The server's columns that the lineage lacks only because it cannot list them all."""
+        lineage = self.reach.lineage
+        incomplete = lineage.datasets.filter(~pl.col("complete"))["dataset"]
+        columns = lineage.columns.filter(pl.col("dataset").is_in(incomplete.implode()))
+        listed = set(columns.select("dataset", "column").iter_rows())
+        return {
+            place.urn: place
+            for dataset in incomplete
+            for column in self.places.columns(dataset)
+            if (dataset, column) not in listed and (place := self.places.find(dataset, column))
+            if place.urn not in self.targets
+        }
+
+    def _judge_earlier_copies(self) -> dict[str, Json]:
+        """The verdict on each copy of ours that is not just what the backfill gives, by URN."""
+        doubted = {
+            urn: copy
+            for urn, target in self.targets.items()
+            if (copy := self._our_copy(target.place))
+            and not (target.row and self._is_same_copy(copy, target.row))
+        }
+        if not doubted:
+            return {}
+        self.places.load(_origin_of(copy)[0] for copy in doubted.values())
+        rows = [self._evidence(self.targets[urn], copy) for urn, copy in doubted.items()]
+        judged = judge_copies(self.reach, pl.DataFrame(rows, _COPIES))
+        return {verdict["urn"]: verdict for verdict in judged.iter_rows(named=True)}
+
+    def _is_same_copy(self, copy: Json, row: Json) -> bool:
+        origin = self.places.urn_of(row["origin_dataset"], row["origin_column"])
+        return (copy[_TEXT], detail_of(copy)["origin"]) == (row["description"], origin)
+
+    def _evidence(self, target: _Target, copy: Json) -> Json:
+        """A row of `_COPIES`: a copy, and what the server shows of its origin."""
+        origin_dataset, origin_column = _origin_of(copy)
+        origin = self.places.find(origin_dataset, origin_column)
+        at_origin = self.places.descriptions(origin) if origin else []
+        same_text = {each.origin for each in at_origin if each.text == copy[_TEXT]}
+        noted = dbt_properties(self.places.stored.get(origin_dataset))
+        # An ingestion without a catalog has lost the warehouse's comments too, so proves nothing.
+        lacked_catalog = "dbt_unique_id" in noted and "catalog_schema" not in noted
+        return {
+            "urn": target.place.urn,
+            "dataset": target.dataset,
+            "column": target.column,
+            "origin_dataset": origin_dataset,
+            "origin_column": origin_column,
+            "description": copy[_TEXT],
+            "came_down": detail_of(copy).get("propagation_direction") == "down",
+            "typed": Origin.TYPED in same_text,
+            "ingested": Origin.INGESTED in same_text or lacked_catalog,
+            "origin_deleted": origin_dataset not in self.places.stored,
+        }
+
+    def _keep(self, place: Place, row: Json | None, verdict: Json) -> None:
+        before, after = verdict["description"], row["description"] if row else None
+        aspect = _aspect_for(place.column)
+        if before == after:
+            self.diff.add(Change(place.urn, aspect, "unchanged", "Already so.", before, after))
         else:
-            names = {name.lower(): name for name in self.fields[dataset]}
-            reason = "The dataset has no such column on the server."
-            remedy = "Ingest it again, with a catalog."
-            for near in get_close_matches(column.lower(), names, n=1):
-                reason += f" The nearest is {field_urn(dataset, names[near])}."
-                if near == column.lower():
-                    option = f"convert_column_urns_to_lowercase={names[near].islower()}"
-                    remedy = f"load_dbt(..., {option}) would match it."
-            reason += f" {remedy}"
-        self.planner.miss(field_urn(dataset, column), _ASPECT, row["description"], reason)
+            reason, is_problem = f"Our copy stays: {verdict['reason']}.", verdict["missing_input"]
+            self.diff.skip(place.urn, aspect, reason, before, after, is_problem=is_problem)
 
-    def fill(self, place: _Place, held: Stored | None, row: Json) -> None:
-        text, current = row["description"], entries(held, _ASPECT)
-        theirs = [entry for entry in current if not _is_ours(entry)]
-        written = [entry[_ASPECT] for entry in theirs if not _is_automatic(entry)]
-        # Even an empty edit hides our entry.
-        authored = [each for each in [place.edited, *written] if each is not None]
-        if place.ingested:
-            shown, reason = place.ingested, "It has a description from its source, which wins."
-        elif authored and not self.planner.overwrite:
-            shown, reason = authored[0], "Someone has described it; overwrite=True replaces that."
+    def _uncovers_table(self, place: Place) -> bool:
+        """Retract a table's copy once it has a description of its own, which ours would hide."""
+        if not (self._our_copy(place) and self._description_above(place)):
+            return False
+        self._write(place, None, "We copied it, and now the table has a description of its own.")
+        return True
+
+    def _fill(self, place: Place, row: Json) -> None:
+        aspect, text = _aspect_for(place.column), row["description"]
+        rival, reason = self._rival(place)
+        if rival == text:
+            self.diff.add(Change(place.urn, aspect, "unchanged", "Already so.", rival, text))
+        elif reason:
+            self.diff.skip(place.urn, aspect, reason, rival, text)
+        elif place.dataset in self.without_catalog and not self._our_copy(place):
+            # The catalog's comments and types might show that the text does not belong here.
+            reason = self.without_catalog[place.dataset]
+            self.diff.skip(place.urn, aspect, reason, after=text, is_problem=True)
         else:
-            if place.edited is not None:
-                self.overwritten[place.dataset].add(place.column)
-            origin = ".".join(
-                filter(None, [short_name(row["origin_dataset"]), row["origin_column"]])
-            )
-            return self.write(place, held, self._entry(row, current), f"Copied from {origin}.")
-        self.planner.add(Change(place.urn, _ASPECT, "skip", reason, shown, text))
-        return None
+            origin = short_name(field_urn(row["origin_dataset"], row["origin_column"]))
+            self._write(place, self._entry(place, row), f"Copied from {origin}.")
 
-    def write(self, place: _Place, held: Stored | None, entry: Json | None, reason: str) -> None:
-        """Make `entry` our one entry here, or with None, take ours away."""
-        current = entries(held, _ASPECT)
-        replaces_all = self.planner.overwrite and entry is not None
-        kept = [each for each in current if not (replaces_all or _is_ours(each))]
-        value = kept + [entry] if entry else kept  # noqa: RUF005
-        if len(value) == len(current) and comparable(entry) in comparable(current):
-            value = current
-        self.planner.want(
-            place.urn,
-            _ASPECT,
-            held,
-            {"documentations": value},
-            reason,
-            lambda value: " | ".join(each[_ASPECT] for each in value["documentations"]) or None,
-            needs=[place.dataset, place.urn] if entry else [place.dataset],
-            keeps_others=True,
-            action="remove" if not entry else "create" if kept == current else "update",
-        )
+    def _rival(self, place: Place) -> tuple[str | None, str | None]:
+        """A text that keeps ours from being written, and why it does."""
+        if above := self._description_above(place):
+            return above.text, _HIDDEN_BY[above.origin]
+        for entry in () if self.diff.overwrite else self._entries(place):
+            mark = entry_mark(entry)
+            if not self.diff.owns(mark) and not _is_automatic(entry):
+                return entry[_TEXT], set_by_another(mark)
+        return None, None
 
-    def clear_edits(self) -> None:
-        """With `overwrite`, remove the descriptions typed into DataHub, which would hide ours."""
-        for dataset, columns in self.overwritten.items():
-            held = self.datasets[dataset]
-            values = (
-                {_TABLE_EDITS: _undescribed(held[_TABLE_EDITS].value)} if None in columns else {}
-            )
-            if columns - {None}:
-                edits = [
-                    _undescribed(each) if plain_path(each["fieldPath"]) in columns else each
-                    for each in field(held, _EDITS, "editableSchemaFieldInfo")
-                ]
-                values[_EDITS] = held[_EDITS].value | {"editableSchemaFieldInfo": edits}
-            for aspect, value in values.items():
-                reason = "overwrite=True removes the descriptions that would hide the copies."
-                self.planner.want(dataset, aspect, held[aspect], value, reason, _typed_texts)
+    def _description_above(self, place: Place) -> Description | None:
+        """The description that DataHub shows in preference to any copy."""
+        top = shown([*self.places.descriptions(place), *entry_descriptions(self._entries(place))])
+        return top if top and top.origin < Origin.PROPAGATED else None
 
-    def _entry(self, row: Json, current: list[Json]) -> Json:
+    def _entry(self, place: Place, row: Json) -> Json:
         detail = {
             "propagated": "true",
             "propagation_depth": str(row["depth"]),
             # The stock action passes on the newest entry of any source, unless its time is up.
             "propagation_started_at": "1",
-        } | _MOVES[row["relationship"]]
-        for end in ("origin", "via"):
-            if dataset := row[f"{end}_dataset"]:
-                found = self.fields.get(dataset, {}).get(row[f"{end}_column"])
-                detail[end] = field_urn(
-                    dataset, found["fieldPath"] if found else row[f"{end}_column"]
-                )
-        times = [each["attribution"]["time"] + 1 for each in current if each.get("attribution")]
-        newest = max([self.planner.millis, *times])
-        text = row["description"]
-        return {_ASPECT: text, "attribution": attribution(text, (), newest, detail)}
+            "origin": self.places.urn_of(row["origin_dataset"], row["origin_column"]),
+        } | _MOVES.get(row["relationship"], {})
+        if row["via_dataset"]:
+            detail["via"] = self.places.urn_of(row["via_dataset"], row["via_column"])
+        # DataHub shows the newest copy, and another tool's clock may be ahead of ours.
+        times = [each.millis + 1 for each in entry_descriptions(self._entries(place))]
+        text, millis = row["description"], max([self.diff.millis, *times])
+        return {_TEXT: text, "attribution": attribution(text, self.diff.projects, millis, detail)}
+
+    def _write(self, place: Place, entry: Json | None, reason: str) -> None:
+        """Make `entry` our one copy here or, with None, take ours away."""
+        if place.column is not None:
+            self._write_list(place, entry, reason)
+            return
+        self._write_table(place, entry, reason)
+        if self._our_entries(self.lists.get(place.urn)):
+            self._write_list(place, None, "No page shows a table's description from here.")
+
+    def _write_list(self, place: Place, entry: Json | None, reason: str) -> None:
+        stored = self.lists.get(place.urn)
+        current, ours = entries(stored, _ASPECT), self._our_entries(stored)
+        if entry and self.diff.overwrite:
+            ours = [each for each in current if entry_mark(each) is not None]
+        action: Action = "remove"
+        value = [each for each in current if each not in ours]
+        if entry:
+            action = "update" if ours else "create"
+            value.append(entry)
+            if comparable(ours) == comparable([entry]):
+                # The same copy keeps its position, or it would look like a change.
+                value = [entry if each in ours else each for each in current]
+        is_seen = place.column is not None and not self._description_above(place)
+        self.diff.want(
+            place.urn,
+            _ASPECT,
+            stored,
+            {"documentations": value},
+            reason,
+            lambda value: " | ".join(each[_TEXT] for each in value["documentations"]) or None,
+            needs=[place.dataset, place.urn] if entry else [place.dataset],
+            action=action,
+            keeps_others=True,
+            takes_away=entry is None and is_seen,
+        )
+
+    def _write_table(self, place: Place, entry: Json | None, reason: str) -> None:
+        dataset = self.places.stored[place.dataset]
+        if entry is None and table_copy(dataset) is None:
+            return
+        stored = dataset.get(TABLE_EDITS)
+        ours = ("description", "lastModified")
+        others = {k: v for k, v in stored.value.items() if k not in ours} if stored else {}
+        self.diff.want(
+            place.urn,
+            TABLE_EDITS,
+            stored,
+            others | (as_table_edit(entry) if entry else {}),
+            reason,
+            lambda value: value.get("description"),
+            needs=[place.dataset],
+            keeps_others=True,
+            takes_away=entry is None and not self._description_above(place),
+        )
+
+    def _entries(self, place: Place) -> list[Json]:
+        """The entries that a reader could see here."""
+        if place.column is not None:
+            return entries(self.lists.get(place.urn), _ASPECT)
+        copy = table_copy(self.places.stored[place.dataset])
+        return [copy] if copy else []
+
+    def _our_entries(self, stored: Stored | None) -> list[Json]:
+        return [each for each in entries(stored, _ASPECT) if self.diff.owns(entry_mark(each))]
+
+    def _our_copy(self, place: Place) -> Json | None:
+        """Our earlier copy here. On a table, it may still be in the list that no page shows."""
+        everywhere = [*self._entries(place), *entries(self.lists.get(place.urn), _ASPECT)]
+        return next((each for each in everywhere if self.diff.owns(entry_mark(each))), None)
 
 
-def field_urn(dataset: str, path: str | None) -> str:
-    """The URN of a column or, with no path, of its table."""
-    return dataset if path is None else make_schema_field_urn(dataset, path)
+def _aspect_for(column: str | None) -> str:
+    return TABLE_EDITS if column is None else _ASPECT
 
 
-def _is_ours(entry: Json) -> bool:
-    return entry_mark(entry) is not None
+def _origin_of(copy: Json) -> tuple[str, str | None]:
+    urn = detail_of(copy)["origin"]
+    return column_of(urn) or (urn, None)
 
 
 def _is_automatic(entry: Json) -> bool:
     """Whether another tool propagated or inferred it. An entry of ours that was edited is not."""
-    detail = detail_of(entry)
-    flags = (detail.get("propagated"), detail.get("inferred"))
-    return "true" in flags and "toolkit_digest" not in detail
-
-
-def _undescribed(edit: Json) -> Json:
-    return {name: value for name, value in edit.items() if name != "description"}
-
-
-def _typed_texts(value: Json) -> str | None:
-    edits = value.get("editableSchemaFieldInfo", [value])
-    return " | ".join(each["description"] for each in edits if "description" in each) or None
+    [description] = entry_descriptions([entry])
+    is_copy_or_guess = description.origin in (Origin.PROPAGATED, Origin.INFERRED)
+    return is_copy_or_guess and DIGEST_KEY not in detail_of(entry)

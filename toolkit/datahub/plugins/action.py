@@ -5,18 +5,16 @@ import time
 from typing import Any, Self
 
 import polars as pl
-from datahub.emitter.mce_builder import make_schema_field_urn
 
 from toolkit.datahub.client import Aspects, Client, entity_type
 from toolkit.datahub.hub import Hub
-from toolkit.datahub.lineage import ASPECTS, column_of, from_aspects
-from toolkit.datahub.planning import is_deleted
+from toolkit.datahub.lineage import ASPECTS, by_name, column_of, field_urn, from_aspects, is_deleted
+from toolkit.datahub.publishing import Plan
 from toolkit.dbt import load_dbt
 from toolkit.errors import ToolkitError, missing_extra
+from toolkit.files import convert
 from toolkit.lineage import Lineage, trace_project, with_kinds
-from toolkit.propagation import Reach
-from toolkit.propagation.network import Array, Network
-from toolkit.propagation.options import read_options
+from toolkit.propagation import Options, family, propagate_around, read_options, saved_options
 
 try:
     from datahub_actions.action.action import Action
@@ -34,16 +32,22 @@ _READERS = ("DownstreamOf", "SiblingOf", "Consumes", "Produces")
 class PropagationAction(Action):  # type: ignore[misc]
     """On each documentation event, plans and applies the backfill around that one column.
 
-    Its config is `propagate`'s options, with `dbt` or `recipe` (as for `load_dbt`) to supply the
-    kind of each edge. An event only says where to look: the texts come from the server, so a late
-    or repeated event does no harm.
+    An event only says where to look. The texts come from the server, so a late or repeated event
+    does no harm. The config is `propagate`'s options, and:
+
+        dbt, recipe: As for `load_dbt`. They supply the kind of each edge.
+        choice: A saved propagation choice, which options in the config override.
+        allow_removals: Let one event retract any number of copies.
     """
 
     def __init__(self, config: dict[str, Any], hub: Hub) -> None:
-        config = dict(config)
-        self._dbt, self._recipe = config.pop("dbt", None), config.pop("recipe", None)
-        self._hub, self._options = hub, read_options(None, config)
-        if not (self._dbt or self._recipe or self._options.trust_unknown):
+        self._hub, self._overrides = hub, dict(config)
+        self._dbt = self._overrides.pop("dbt", None)
+        self._recipe = self._overrides.pop("recipe", None)
+        self._choice = self._overrides.pop("choice", None)
+        allowed = self._overrides.pop("allow_removals", False)
+        self._allows_removals = convert(allowed, bool, "allow_removals in the action's config")
+        if not (self._options().trust_unknown or self._dbt or self._recipe):
             raise ToolkitError(
                 "DataHub does not hold which edges are copies, so this action would write nothing. "
                 "Add `recipe` or `dbt` to its config, or `trust_unknown: true`."
@@ -66,67 +70,75 @@ class PropagationAction(Action):  # type: ignore[misc]
         # A propagated copy, ours included, names its origin.
         if not edited or change.safe_parameters.get("origin"):
             return
-        switch = self._options.columns_enabled if edited[1] else self._options.datasets_enabled
-        if not (self._options.enabled and switch):
+        options = self._options()
+        is_switched_on = options.columns_enabled if edited[1] else options.datasets_enabled
+        if not (options.enabled and is_switched_on):
             return
-        network = Network.of(self._with_kinds(self._surroundings(*edited)))
-        reach = Reach.over(network, self._options, _family(network, *edited))
-        if reach.covered.any():
-            receipt = self._hub.plan(reach).apply(receipt=False)
-            log.info("%s: %s", urn, receipt.summary())
+        reach = propagate_around(self._with_kinds(self._surroundings(*edited)), *edited, options)
+        if not reach.scope.is_empty():
+            self._publish(urn, self._hub.plan(reach))
 
     def close(self) -> None:
         self._hub.close()
 
+    def _options(self) -> Options:
+        """Read for each event, so that a new `reject` in the saved choice holds at once."""
+        saved = saved_options(self._choice).changed() if self._choice else {}
+        return read_options(None, saved | self._overrides)
+
+    def _publish(self, urn: str, plan: Plan) -> None:
+        # These only warn: an origin may just lie outside the part of the lineage that was read.
+        for problem in plan.problems:
+            log.warning("%s: %s", urn, problem)
+        limited = plan if self._allows_removals else plan.limit_removals()
+        log.info("%s: %s", urn, limited.apply(receipt=False).summary())
+        if refusals := [each for each in limited.problems if each not in plan.problems]:
+            raise ToolkitError(f"{urn}: {' '.join(refusals)}")
+
     def _surroundings(self, dataset: str, column: str | None) -> Lineage:
         """The lineage of the datasets that hold a column's family, and of their neighbours."""
         client = self._hub.client
-        held: dict[str, Aspects] = {}
-        opened, found = set[str](), {dataset}
-        while found:
-            opened |= found
-            readers = (client.referrers(urn, _READERS) for urn in sorted(found))
-            held |= _read(client, found.union(*readers).difference(held))
-            network = Network.of(from_aspects(held.items()))
-            family = network.nodes.filter(_family(network, dataset, column))
-            found = set(family["dataset"]) - opened
-        fields = {
-            make_schema_field_urn(urn, field["fieldPath"])
-            for urn in opened
-            if (schema := held.get(urn, {}).get("schemaMetadata"))
-            for field in schema.value["fields"]
+        entities: dict[str, Aspects] = {}
+        visited, to_visit = set[str](), {dataset}
+        while to_visit:
+            visited |= to_visit
+            readers = (client.referrers(urn, _READERS) for urn in sorted(to_visit))
+            entities |= _read(client, to_visit.union(*readers).difference(entities))
+            relatives = family(self._with_kinds(from_aspects(entities.items())), dataset, column)
+            to_visit = set(relatives["dataset"]) - visited
+        columns = {
+            field_urn(urn, listed["fieldPath"])
+            for urn in visited
+            for listed in by_name(entities.get(urn, {})).values()
         }
-        return from_aspects((held | _read(client, fields)).items())
+        return from_aspects((entities | _read(client, columns)).items())
 
-    def _with_kinds(self, held: Lineage) -> Lineage:
+    def _with_kinds(self, on_server: Lineage) -> Lineage:
         if time.monotonic() > self._traced_at + DBT_RELOAD_SECONDS:
             self._trace()
-        nearby = pl.col("dataset").is_in(held.datasets["dataset"].implode())
+        nearby = pl.col("dataset").is_in(on_server.datasets["dataset"].implode())
         traced = self._traced
-        frames = (traced.columns, traced.edges, traced.siblings, traced.gaps)
-        columns, edges, siblings, gaps = (frame.filter(nearby) for frame in frames)
-        return with_kinds(held, Lineage(columns, edges, siblings, gaps=gaps))
+        nearby_part = Lineage(
+            traced.columns.filter(nearby),
+            traced.edges.filter(nearby),
+            traced.siblings.filter(nearby),
+            gaps=traced.gaps.filter(nearby),
+            datasets=traced.datasets.filter(nearby),
+        )
+        return with_kinds(on_server, nearby_part)
 
     def _trace(self) -> None:
-        wanted = self._dbt or self._recipe
+        has_project = self._dbt or self._recipe
         self._traced = (
-            trace_project(load_dbt(self._dbt, recipe=self._recipe)) if wanted else Lineage()
+            trace_project(load_dbt(self._dbt, recipe=self._recipe)) if has_project else Lineage()
         )
         self._traced_at = time.monotonic()
 
 
 def _read(client: Client, urns: set[str]) -> dict[str, Aspects]:
     """What lineage needs of some entities, leaving out those that are soft-deleted."""
-    found: dict[str, Aspects] = {}
+    entities: dict[str, Aspects] = {}
     for kind, aspects in ASPECTS.items():
-        found |= client.read(
-            sorted(u for u in urns if entity_type(u) == kind), [*aspects, "status"]
-        )
-    return {urn: aspects for urn, aspects in found.items() if not is_deleted(aspects)}
-
-
-def _family(network: Network, dataset: str, column: str | None) -> Array:
-    named = pl.col("column").str.to_lowercase().eq_missing(column and column.lower())
-    return network.family(
-        network.nodes.select(named & (pl.col("dataset") == dataset)).to_series().to_numpy()
-    )
+        of_kind = sorted(urn for urn in urns if entity_type(urn) == kind)
+        entities |= client.read(of_kind, [*aspects, "status"])
+    return {urn: aspects for urn, aspects in entities.items() if not is_deleted(aspects)}

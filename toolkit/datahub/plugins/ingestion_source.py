@@ -25,6 +25,7 @@ class DomainSourceConfig(ConfigModel):
     recipe: str | None = None
     urn_options: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies it)
     overwrite: bool = False
+    allow_removals: bool = False
 
 
 @platform_name("dbt")
@@ -59,6 +60,10 @@ class DomainSource(Source):
         project = load_dbt(config.dbt, recipe=config.recipe, **config.urn_options)
         hub = Hub(Client(graph.config.server.rstrip("/"), graph.session))
         plan = hub.plan(load_choice(config.choice, project), overwrite=config.overwrite)
+        if not config.allow_removals:
+            plan = plan.limit_removals()
+        for problem in plan.problems:
+            self.report.failure("Not all the domains were published", context=problem)
         self.report.info("Planned", context=plan.summary())
         for urn, reason in plan.skipped.select("urn", "reason").iter_rows():
             self.report.warning("Skipped", context=f"{urn}: {reason}", log=False)

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 import polars as pl
+from msgspec.structs import replace
 
 from toolkit.datahub import planning
 from toolkit.datahub.changes import Change
@@ -17,16 +19,34 @@ from toolkit.datahub.client import Client, Connected, Json, client_of, entity_ty
 from toolkit.datahub.publishing.receipt import Receipt
 from toolkit.datahub.publishing.record import SUBJECTS, Record, as_frame, tally, tally_lines
 from toolkit.display import Preview, Result, count
-from toolkit.errors import ToolkitError
 from toolkit.files import StrPath, write_file
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from toolkit.dbt import Project
+
+# A missing catalog can give every table a reason of its own. The plan's rows have them all.
+_REASONS_SHOWN = 5
+_REFUSED = "Refused, as one of many removals."
+_HOW_TO_ALLOW = (
+    "None of those removals is written. Review them with `toolkit plan`. If they are meant, run "
+    "`toolkit apply --allow-removals` once, or give the plug-in `allow_removals: true`."
+)
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Plan(Result):
-    """What publishing would create, update, remove, leave unchanged or skip, and why."""
+    """What publishing would create, update, remove, leave unchanged or skip, and why.
+
+    >>> project = tk.load_dbt("data/samples/target")
+    >>> with tk.sandbox(project) as hub:
+    ...     plan = hub.plan(tk.compare_domains(project).choose("fqn"))
+    ...     path = plan.require_checks(project).limit_removals().save("plan.json")
+    ...     receipt = tk.Plan.load(path, hub).apply()
+    >>> receipt.frame["outcome"].unique().to_list()
+    ['applied']
+    """
 
     client: Client
     record: Record
@@ -43,13 +63,18 @@ class Plan(Result):
 
     @property
     def writes(self) -> tuple[Change, ...]:
-        """The changes that `apply` would write."""
-        return tuple(change for change in self.record.changes if change.value is not None)
+        """The changes to what DataHub shows that `apply` would make."""
+        return tuple(change for change in self._to_send if not change.adopts)
 
     @property
     def skipped(self) -> pl.DataFrame:
-        """The rows that will not be written although the results ask for them."""
+        """The rows that are left as they are, although the results differ."""
         return self.frame.filter(action="skip").drop("action")
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """Sentences on what was kept or not checked because an input is missing."""
+        return self.record.problems
 
     def apply(self, receipt: StrPath | Literal[False] = "receipts") -> Receipt:
         """Write the changes, except where someone has edited since, and read them back.
@@ -57,17 +82,49 @@ class Plan(Result):
         Args:
             receipt: The folder or the .json file in which to save the receipt before the first
                 write. False saves none.
+
+        Returns:
+            The receipt, with the outcome of each write. Its `undo` takes them back.
         """
-        record = msgspec.structs.replace(self.record, changes=self.writes, notes=())
+        record = replace(self.record, changes=self._to_send, notes=(), problems=())
         return Receipt.start(self.client, record, receipt)
 
+    def limit_removals(self) -> "Plan":
+        """This plan without its removals of any kind of which it removes too many.
+
+        Too many is more than ten, and more than a tenth of what the project has published.
+
+        Returns:
+            A plan that skips those removals, and says so in its `problems`.
+        """
+        excessive = planning.mass_removals(self.client, self.record.changes)
+        changes = tuple(
+            Change(each.urn, each.aspect, "skip", _REFUSED, each.before, each.after)
+            if each.takes_away and each.aspect in excessive
+            else each
+            for each in self.record.changes
+        )
+        refusals = (f"{finding} {_HOW_TO_ALLOW}" for finding in excessive.values())
+        problems = (*self.problems, *refusals)
+        return Plan(self.client, replace(self.record, changes=changes, problems=problems))
+
+    def require_checks(self, project: "Project | None") -> "Plan":
+        """This plan, with a problem for each of the project's published checks that it lacks.
+
+        Returns:
+            A plan with a skipped row for each such check.
+        """
+        unrun = planning.unrun_checks(self.client, self.record.changes, project)
+        changes, problems = (*self.record.changes, *unrun), (*self.problems, *_sentences(unrun))
+        return Plan(self.client, replace(self.record, changes=changes, problems=problems))
+
     def save(self, path: StrPath) -> Path:
-        """Write the plan as JSON, for review and for `Plan.load`."""
+        """Write the plan as JSON, for review and for `Plan.load`, and return the path."""
         return self.record.save(path, "plan")
 
     @classmethod
     def load(cls, path: StrPath, hub: Connected) -> "Plan":
-        """Read a saved plan. `hub` must be the server that it was made against."""
+        """The plan in a saved file. `hub` must be the server that it was made against."""
         client = client_of(hub)
         return cls(client, Record.load(path, "plan", client))
 
@@ -83,45 +140,63 @@ class Plan(Result):
                 "systemMetadata": {"runId": write.run_id},
                 "headers": write.headers,
             }
-            for write in (change.write(self.record.id, change.stored) for change in self.writes)
+            for write in (change.write(self.record.id, change.stored) for change in self._to_send)
         ]
 
     def export(self, path: StrPath) -> Path:
-        """Write `proposals` as a metadata file for DataHub's file source."""
+        """Write `proposals` as a metadata file for DataHub's file source, and return the path."""
         return write_file(path, msgspec.json.format(msgspec.json.encode(self.proposals())))
 
+    def finding(self) -> str:
+        changes = count(len(self.writes), "change") if self.writes else "nothing to do"
+        return f"Plan for {self.client.name}: {changes}."
+
     def summary(self) -> str:
-        return "\n".join([self._finding(), *tally_lines(self.frame, "action"), *self.record.notes])
+        lines = [self.finding(), *tally_lines(self.frame, "action")]
+        if adopted := sum(change.adopts for change in self.record.changes):
+            lines.append(
+                f"Applying also marks {count(adopted, 'earlier write')} as this project's."
+            )
+        return "\n".join([*lines, *self.record.notes, *self.problems])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """What would happen to each kind of metadata."""
+        """Draw what would happen to each kind of metadata, and return the axes."""
         from toolkit.datahub.publishing.plot import plot_tally
 
-        return plot_tally(tally(self.frame, "action"), self._finding(), ax)
+        return plot_tally(tally(self.frame, "action"), self.finding(), ax)
 
-    def _finding(self) -> str:
-        total = len(self.writes)
-        return (
-            f"Plan for {self.client.name}: {count(total, 'change') if total else 'nothing to do'}."
-        )
+    @cached_property
+    def _to_send(self) -> tuple[Change, ...]:
+        return tuple(change for change in self.record.changes if change.value is not None)
 
     def _preview(self) -> Preview:
         # A few rows of each kind say more than the first ten of one.
         rank = pl.int_range(pl.len()).over("aspect", "action")
-        telling = self.frame.filter(pl.col("action") != "unchanged").sort(rank, maintain_order=True)
-        return Preview(telling, rest=".frame holds them all")
+        rows = self.frame.filter(pl.col("action") != "unchanged").sort(rank, maintain_order=True)
+        return Preview(rows, rest=".frame holds them all")
 
 
 def make_plan(client: Client, results: Iterable[object], overwrite: bool) -> Plan:
-    planner = planning.Planner(client, overwrite)
-    planning.plan_results(planner, results)
-    if planner.unmatched and not planner.changes:
-        first = planner.unmatched[0]
-        raise ToolkitError(
-            f"Nothing in these results matches {client.name}. Take {first.urn}: {first.reason}"
-        )
+    """The plan of `Hub.plan`."""
+    diff = planning.compare(client, results, overwrite)
     order = {aspect: position for position, aspect in enumerate(SUBJECTS)}
-    changes = sorted([*planner.changes.values(), *planner.unmatched], key=lambda c: order[c.aspect])
+    changes = sorted([*diff.changes, *diff.unmatched], key=lambda change: order[change.aspect])
     plan_id = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(4)}"
-    remarks = tuple(planner.notes), tuple(planner.unmeasured)
-    return Plan(client, Record(plan_id, client.url, client.identity, tuple(changes), *remarks))
+    notes, problems = tuple(dict.fromkeys(diff.notes)), _sentences(diff.problems)
+    record = Record(plan_id, client.url, client.identity, tuple(changes), notes, problems)
+    return Plan(client, record)
+
+
+def _sentences(problems: Iterable[Change]) -> tuple[str, ...]:
+    """The commonest reasons for each kind of metadata, with how many rows each holds back."""
+    by_subject: dict[str, Counter[str]] = defaultdict(Counter)
+    for change in problems:
+        by_subject[SUBJECTS[change.aspect]][change.reason] += 1
+    lines = []
+    for subject, reasons in by_subject.items():
+        start = f"Problem with {subject}"
+        commonest = reasons.most_common(_REASONS_SHOWN)
+        lines += [f"{start} ({rows:,}): {reason}" for reason, rows in commonest]
+        if others := reasons.total() - sum(rows for _, rows in commonest):
+            lines.append(f"{start} ({others:,} more): the plan's rows give the reasons.")
+    return tuple(lines)

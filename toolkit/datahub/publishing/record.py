@@ -14,7 +14,7 @@ from toolkit.datahub.client import Client
 from toolkit.errors import ToolkitError
 from toolkit.files import MEGABYTE, StrPath, check_format, convert, read_bytes, write_file
 
-VERSION = 1
+VERSION = 2
 MAX_RECORD_BYTES = 1024 * MEGABYTE
 COLUMNS = ["urn", "aspect", "action", "before", "after", "reason"]
 # What each aspect is to the user, in the order shown.
@@ -25,8 +25,8 @@ SUBJECTS = {
     "domains": "domain assignments",
     "globalTags": "tag assignments",
     "documentation": "descriptions",
-    "editableSchemaMetadata": "people's descriptions",
-    "editableDatasetProperties": "people's descriptions",
+    "editableSchemaMetadata": "people's descriptions",  # only in version 1
+    "editableDatasetProperties": "table descriptions",
     "assertionInfo": "freshness checks",
     "dataPlatformInstance": "freshness check details",
     "status": "freshness check details",
@@ -42,8 +42,8 @@ class Record(msgspec.Struct, frozen=True):
     server_identity: str
     changes: tuple[Change, ...]
     notes: tuple[str, ...] = ()
-    # The tables whose freshness the warehouse would not give.
-    unmeasured: tuple[str, ...] = ()
+    # What the plan could not do for want of an input.
+    problems: tuple[str, ...] = ()
 
     def save(self, path: StrPath, kind: str) -> Path:
         header = {"format": f"toolkit/{kind}", "version": VERSION, "sha256": _sum(self.changes)}
@@ -60,8 +60,12 @@ class Record(msgspec.Struct, frozen=True):
             raise ToolkitError(
                 f"The {kind} {path} is cut off, or is not JSON in UTF-8. Restore the saved file."
             ) from None
-        check_format(parsed, path, kind, VERSION)
+        version = check_format(parsed, path, kind, [1, VERSION])
         record = convert(parsed, cls, f"The {kind} {path}")
+        if version == 1:
+            tables = convert(parsed.get("unmeasured", []), list[str], f"The {kind} {path}")
+            problems = tuple(f"The freshness of {table} was not measured." for table in tables)
+            record = msgspec.structs.replace(record, problems=problems)
         if parsed.get("sha256") != _sum(parsed["changes"]):
             raise ToolkitError(
                 f"The {kind} {path} was edited, so it may not write what it shows. "
@@ -87,7 +91,9 @@ def as_frame(changes: Iterable[Change]) -> pl.DataFrame:
 def tally(frame: pl.DataFrame, column: str) -> dict[str, Counter[str]]:
     """For each subject, how many rows have each value of `column`."""
     counts: dict[str, Counter[str]] = {subject: Counter() for subject in SUBJECTS.values()}
-    for aspect, value, rows in sorted(frame.group_by("aspect", column).len().iter_rows()):
+    is_tag_status = (pl.col("aspect") == "status") & pl.col("urn").str.starts_with("urn:li:tag:")
+    aspect_shown = pl.when(is_tag_status).then(pl.lit("tagProperties")).otherwise("aspect")
+    for aspect, value, rows in sorted(frame.group_by(aspect_shown, column).len().iter_rows()):
         counts[SUBJECTS[aspect]][value] += rows
     return {subject: each for subject, each in counts.items() if each}
 
