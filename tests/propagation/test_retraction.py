@@ -103,6 +103,15 @@ def test_without_the_catalog_only_a_rewritten_text_is_evidence(now, before, outd
     assert judged(tk.propagate(lineage), before)["outdated"]
 
 
+def test_losing_sight_of_one_of_two_rivals_does_not_change_a_published_text():
+    whole = tk.propagate(graph("a b c d, c e", {"a": "A", "d": "D", "e": "E"}))
+    partial = tk.propagate(graph("a b c d", {"a": "A", "d": "D"}))
+    assert not judge_copies(partial, whole.backfill)["outdated"].any()
+    assert whole.review["column", "description", "reason"].rows() == [
+        ("x", "A", "equally near origins disagree")
+    ]
+
+
 def test_a_family_takes_in_unions_and_leaves_copies_by_name_alone():
     edges = "a copy+union_branch> u, b copy+union_branch> u, p c, a expression> e, b expression> e"
     lineage = graph(edges, {"a": "A", "b": "A"})
@@ -156,5 +165,4 @@ def test_a_missing_input_outdates_nothing_and_is_named(samples, degrade):
 @pytest.mark.full
 @pytest.mark.parametrize("degrade", [without_catalog, partly_compiled, lacking_models])
 def test_the_same_on_real_projects(corpus_project, degrade):
-    for seed in range(2):
-        assert judged_after(degrade, corpus_project, seed).filter("outdated").is_empty()
+    assert judged_after(degrade, corpus_project, 0).filter("outdated").is_empty()

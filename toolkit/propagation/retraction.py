@@ -136,9 +136,12 @@ class _Evidence:
         if simulation.filled[home] and network.home[routes.origin[home]] == origin:
             return _stays("it is still published")
         inheritance = simulation.inheritance
-        may_be_by_name = inheritance.named_in_accept[home] or not inheritance.covered[origin]
+        may_be_by_name = self._rests_on_accept[home] or not inheritance.covered[origin]
         if may_be_by_name and not inheritance.is_whole:
             return _stays("it takes the whole project to judge it")
+        # Which text is proposed can turn on a rival anywhere in the project.
+        if self._rests_on_accept[home] and self._any_missing_input:
+            return self._any_missing_input
         if not self._in_schema[home] and not self._in_catalog[home]:
             return self._no_catalog(home)
         if not (self._descends(home, origin) or self._descends(origin, home)):
@@ -194,6 +197,20 @@ class _Evidence:
 
     def _table_label(self, node: int) -> str:
         return self.simulation.network.names.table_labels[self._table_id[node]]
+
+    @cached_property
+    def _rests_on_accept(self) -> Array:
+        """The accepted columns and their copies, but for those that have a safe text anyway."""
+        network, inheritance = self.simulation.network, self.simulation.inheritance
+        copies = network.downstream_of(inheritance.named_in_accept, over=network.is_crossable)
+        return np.asarray(copies & ~inheritance.safe.has_text)
+
+    @cached_property
+    def _any_missing_input(self) -> _Decision | None:
+        for table_id, (_, missing_input) in sorted(self._gaps.items()):
+            if missing_input:
+                return self._gap_at(int(np.argmax(self._table_id == table_id)))
+        return None if self._in_catalog.all() else self._no_catalog(int(self._in_catalog.argmin()))
 
     @cached_property
     def _known_parent(self) -> Array:

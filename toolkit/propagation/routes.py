@@ -111,6 +111,16 @@ class Inheritance:
         return np.asarray(self._may_take & network["in_schema"] & ~network.is_described)
 
     @cached_property
+    def safe(self) -> Routes:
+        """The nearest route that needs nobody's word.
+
+        At equal distance, the text from where the values come from beats one that has climbed.
+        """
+        above, below = self._from_above, self._from_below
+        is_nearer = (below.distance < above.distance) | ~above.has_text
+        return below.where((below.origin != NONE) & is_nearer, above)
+
+    @cached_property
     def accepted(self) -> Array:
         """The columns that have a proposal, and that a person has accepted."""
         named = self.named_in_accept & self.is_writable
@@ -119,7 +129,7 @@ class Inheritance:
     @cached_property
     def overruled(self) -> Array:
         """The accepted columns that would have no text otherwise, whatever the limits."""
-        return np.asarray(self.accepted & ~self._safe.has_text)
+        return np.asarray(self.accepted & ~self.safe.has_text)
 
     @cached_property
     def downward(self) -> Routes:
@@ -138,15 +148,15 @@ class Inheritance:
     @cached_property
     def routes(self) -> Routes:
         """The route that we would publish for each column. Accepting only ever adds to these."""
-        return self.downward.where(self.downward.has_text & ~self._safe.has_text, self._safe)
+        return self.downward.where(self.overruled | (self.safe.origin == NONE), self.safe)
 
     @cached_property
     def proposals(self) -> Routes:
         """The best text for each column, doubtful or not. Each step fills what is still empty."""
-        routes = self._undisputed(self._safe)
-        for links in (self._down, self._up):
-            routes = self._undisputed(self._spread(routes, links, WORST_TO_PROPOSE))
-        routes = self._undisputed(self._spread(routes, self._namesakes(), WORST_TO_PROPOSE))
+        routes = self._widened(self.safe, self._down)
+        routes = routes.where(routes.has_text, self._widened(self._from_below, self._up))
+        routes = self._widened(routes, self._namesakes())
+        routes.doubt[self.safe.disputed & (routes.doubt == NO_DOUBT)] = Reason.DISPUTED
         # It takes the whole project to tell whether all the columns of a name agree.
         return self._with_agreed_names(routes) if self.is_whole else routes
 
@@ -173,10 +183,6 @@ class Inheritance:
             doubt=np.full(size, NO_DOUBT, np.int8),
             disputed=np.zeros(size, bool),
         )
-
-    @cached_property
-    def _safe(self) -> Routes:
-        return _nearest(self._from_above, self._from_below)
 
     @cached_property
     def _from_above(self) -> Routes:
@@ -261,7 +267,10 @@ class Inheritance:
         joined = sent.joined | self.rules["joined"][edge]
         return offers._replace(doubt=np.maximum(sent.doubt, doubt), joined=joined)
 
-    def _undisputed(self, routes: Routes) -> Routes:
+    def _widened(self, routes: Routes, links: Links) -> Routes:
+        """Some routes, carried on along links in spite of doubts. Disputed ones are dropped."""
+        routes = routes.where(routes.has_text, self._origins)
+        routes = self._spread(routes, links, WORST_TO_PROPOSE)
         return routes.where(routes.has_text, self._origins)
 
     def _namesakes(self) -> Links:
@@ -314,10 +323,3 @@ class Inheritance:
     def _named_in(self, patterns: tuple[str, ...]) -> Array:
         nodes = [node for pattern in patterns for node in self.network.names.matching(pattern)]
         return self.network.mask(np.array(nodes, np.int64))
-
-
-def _nearest(from_above: Routes, from_below: Routes) -> Routes:
-    """At equal distance, the text from where the values come from beats one that has climbed."""
-    is_nearer = from_below.has_text & (from_below.distance < from_above.distance)
-    has_offer = from_below.origin != NONE
-    return from_below.where(is_nearer | (has_offer & ~from_above.has_text), from_above)
