@@ -160,8 +160,9 @@ def test_late_tables_are_printed_and_can_fail_the_run(feeds):
     feeds.apply("--fail-on", "warn", hours=1)
     feeds.apply("--fail-on", "stale", hours=6)
     feeds.apply("--fail-on", "warn", hours=7, exits=1)
-    printed = feeds.apply(hours=30)
-    assert printed.index("main.a") < printed.index("main.b")
+    late = [line.split() for line in feeds.apply(hours=30).splitlines()]
+    root, held_up = (words for words in late if words[1:2] == ["stale"])
+    assert (root[0], held_up[0]) == ("a", "b") and "a" in held_up[-1]
     feeds.apply("--fail-on", "stale", hours=31, exits=1)
     assert feeds.results()["a"][:3] == ["FAILURE", "FAILURE", "SUCCESS"]
 
@@ -198,7 +199,7 @@ def test_a_published_check_must_be_run_or_retired(feeds):
 
     limits = "{column: loaded_at, warn_after: 3h, error_after: 24h}"
     save(limits)
-    assert "check of dbt:b was not run" in feeds.apply(hours=1, exits=1)
+    assert "dbt:b: Its published check was not run" in feeds.apply(hours=1, exits=1)
     save(limits + ", main.b: {column: null}")
     feeds.apply(hours=1)
     assert list(feeds.results()) == ["a"]
@@ -210,3 +211,13 @@ def test_leaving_freshness_out_takes_a_word(feeds, cat):
     feeds.apply("--only", "domains", hours=1)
     assert feeds.results()["a"] == ["SUCCESS"]
     assert "no table to judge" in feeds.apply("--only", "domains", "--fail-on", "warn", exits=2)
+
+
+def test_another_project_neither_reports_on_our_check_nor_answers_for_it(feeds):
+    feeds.dbt = str(write_package("depot", node("a", "source"), adapter="duckdb"))
+    text = (
+        "{format: toolkit/freshness, version: 1, tables: {a: {column: loaded_at, warn_after: 1h}}}"
+    )
+    Path("choices/freshness.yml").write_text(text)
+    assert "project shop" in feeds.apply(hours=30)
+    assert feeds.results() == {"a": ["SUCCESS"], "b": ["SUCCESS"]}

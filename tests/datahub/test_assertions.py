@@ -36,11 +36,10 @@ def test_each_run_adds_one_result_and_undo_removes_only_its_own(cat):
     assert results(cat) == ["SUCCESS"]
 
 
-def test_an_assertion_with_later_results_survives_the_undo_of_its_first_run(cat):
+def test_undoing_a_first_run_takes_its_check_with_our_later_results(cat):
     first = cat.publish(cat.freshness())
     cat.publish(cat.freshness(late=DAYS))
-    assert first.undo().conflicts.height
-    assert "FAILURE" in results(cat)
+    assert first.undo().conflicts.is_empty() and cat.listed("assertion") == []
 
 
 def test_a_check_that_a_person_deleted_is_not_revived(cat):
@@ -74,9 +73,9 @@ def test_a_table_that_the_server_lacks_gets_no_assertion(cat):
 
 
 def test_a_table_with_no_threshold_yet_is_skipped(cat):
-    young = pl.DataFrame({"loaded_at": [NOW - timedelta(hours=n) for n in (1, 2)]})
-    found = tk.detect_freshness(young, now=NOW, urn=cat.urn("a"), column="loaded_at")
-    assert "too little history" in cat.hub.plan(found).skipped["reason"].item()
+    unloaded = pl.DataFrame({"at": [NOW]}).clear()
+    plan = cat.hub.plan(tk.detect_freshness(unloaded, now=NOW, urn=cat.urn("a"), column="at"))
+    assert "too little history" in plan.skipped["reason"].item() and not plan.problems
 
 
 def test_a_checked_table_that_is_emptied_fails(cat):

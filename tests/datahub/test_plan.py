@@ -113,6 +113,21 @@ def test_version_1_files_still_open(cat):
     assert cat.domain("a") is None
 
 
+def test_version_2_files_still_open(cat):
+    cat.hub.identity = json.loads((FIXTURES / "plan-v2.json").read_bytes())["server_identity"]
+    plan = tk.Plan.load(FIXTURES / "plan-v2.json", cat.hub)
+    assert plan.problems == ("The freshness of orders was not measured.",)
+    plan.apply()
+    assert "project shop" in cat.hub.plan(cat.choice(package="depot", a="x")).skipped["reason"][0]
+
+
+def test_a_version_1_plan_keeps_the_tables_that_it_did_not_measure(cat):
+    content = json.loads((FIXTURES / "plan-v1.json").read_bytes()) | {"unmeasured": ["orders"]}
+    cat.hub.identity = content["server_identity"]
+    Path("plan.json").write_text(json.dumps(content))
+    assert "orders" in tk.Plan.load("plan.json", cat.hub).problems[0]
+
+
 def test_the_mark_on_earlier_writes_keeps_its_meaning(cat):
     value, mark = {"domains": ["urn:li:domain:sales"]}, "toolkit-6ef74aa632ba1d14-an-earlier-plan"
     cat.hub.client.write([Write(cat.urn("a"), "domains", value, mark, "-1")])

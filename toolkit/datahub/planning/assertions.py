@@ -63,7 +63,7 @@ class _Check:
         has_limits = row["column"] is not None and row["error_after"] is not None
         is_anothers = self.is_live and bool(self.mark) and not diff.owns(self.mark)
         if row["is_retired"]:
-            if self.is_live and diff.owns(self.mark):
+            if self.is_live and not is_anothers:
                 self._set_status(removed=True, reason=f"{row['table']} has no check now.")
         elif is_anothers and not (diff.overwrite and has_limits):
             diff.skip(self.urn, _INFO, set_by_another(self.mark))
@@ -75,10 +75,10 @@ class _Check:
             self._report(
                 row["error"]
                 or f"The status of {row['table']} is now {row['status']}, so it cannot be judged. "
-                "To retire its check, give it a column of None in overrides=."
+                "To retire its check, set its `column: null` in the saved choice."
             )
         elif row["error"]:
-            diff.skip(self.urn, _INFO, row["error"], is_problem=True)
+            diff.skip(self.dataset, _INFO, row["error"], is_problem=True)
         elif row["column"] is not None:
             diff.skip(self.urn, _INFO, f"{row['table']} has too little history for a threshold.")
 
@@ -148,7 +148,7 @@ class _Check:
                 self.urn, EVENT, latest, event, reason, _result, needs=needs, keeps_others=True
             )
         if error:
-            diff.problems.append(Change(self.urn, EVENT, "skip", error))
+            diff.problems.append(Change(self.dataset, EVENT, "skip", error))
 
     def _event(self, error: str | None) -> Json:
         """A table that has limits and no time to measure, such as an emptied one, fails."""

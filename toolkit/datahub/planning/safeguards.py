@@ -17,12 +17,16 @@ from toolkit.datahub.lineage import TABLE_EDITS, field, table_copy
 from toolkit.datahub.planning.datasets import Datasets
 from toolkit.datahub.planning.diff import SHARED_LISTS
 from toolkit.dbt import Project
-from toolkit.urns import short_name
 
 # Removals are refused when they pass both limits. A few are everyday tidying in a small project,
 # and so is a small share in a large one.
 MAX_REMOVALS = 10
 MAX_REMOVED_SHARE = 0.1
+_NOT_RUN = (
+    "Its published check was not run, so DataHub still shows the last result. Give the warehouse "
+    "and the manifest that it was made for, and list the table in freshness.yml. To retire the "
+    "check, set its `column: null` there."
+)
 
 
 class _Kind(NamedTuple):
@@ -73,7 +77,7 @@ def unrun_checks(
     planned = {change.urn for change in changes}
     names = {part.name for part in project.parts} if project else set()
     tables = {*project.nodes["urn"], *project.nodes["target_urn"]} if project else set()
-    dataset_of = {}
+    checked = []
     for urn, assertion in client.scroll("assertion", ["assertionInfo"]):
         if not urn.startswith(CHECK_URN_START) or urn in planned:
             continue
@@ -83,19 +87,12 @@ def unrun_checks(
         else:
             is_ours = project is None or dataset in tables
         if dataset and is_ours:
-            dataset_of[urn] = dataset
+            checked.append(dataset)
     # The check of a table that DataHub has deleted misleads nobody.
-    live = Datasets(client).read(dataset_of.values())
+    live = Datasets(client).read(checked)
     return [
-        Change(
-            urn,
-            "assertionInfo",
-            "skip",
-            f"The published check of {short_name(dataset)} was not run, so DataHub still shows its "
-            "last result. Give the warehouse and the manifest that it was made for, and list it "
-            "in freshness.yml; to retire it, set its `column: null` there.",
-        )
-        for urn, dataset in dataset_of.items()
+        Change(dataset, "assertionInfo", "skip", _NOT_RUN)
+        for dataset in sorted(checked)
         if dataset in live
     ]
 

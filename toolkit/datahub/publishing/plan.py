@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,14 +20,15 @@ from toolkit.datahub.publishing.receipt import Receipt
 from toolkit.datahub.publishing.record import SUBJECTS, Record, as_frame, tally, tally_lines
 from toolkit.display import Preview, Result, count
 from toolkit.files import StrPath, write_file
+from toolkit.urns import short_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from toolkit.dbt import Project
 
-# A missing catalog can give every table a reason of its own. The plan's rows have them all.
-_REASONS_SHOWN = 5
+# A missing catalog can give every table a problem. The summary has this many; the rows have all.
+_SHOWN = 3
 _REFUSED = "Refused, as one of many removals."
 _HOW_TO_ALLOW = (
     "None of those removals is written. Review them with `toolkit plan`. If they are meant, run "
@@ -188,15 +189,20 @@ def make_plan(client: Client, results: Iterable[object], overwrite: bool) -> Pla
 
 
 def _sentences(problems: Iterable[Change]) -> tuple[str, ...]:
-    """The commonest reasons for each kind of metadata, with how many rows each holds back."""
-    by_subject: dict[str, Counter[str]] = defaultdict(Counter)
+    """The commonest reasons for each kind of metadata, with what each of them applies to."""
+    names: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for change in problems:
-        by_subject[SUBJECTS[change.aspect]][change.reason] += 1
+        names[SUBJECTS[change.aspect]][change.reason].append(short_name(change.urn))
     lines = []
-    for subject, reasons in by_subject.items():
-        start = f"Problem with {subject}"
-        commonest = reasons.most_common(_REASONS_SHOWN)
-        lines += [f"{start} ({rows:,}): {reason}" for reason, rows in commonest]
-        if others := reasons.total() - sum(rows for _, rows in commonest):
-            lines.append(f"{start} ({others:,} more): the plan's rows give the reasons.")
+    for subject, by_reason in names.items():
+        reasons = sorted(by_reason, key=lambda reason: -len(by_reason[reason]))
+        for reason in reasons[:_SHOWN]:
+            lines.append(f"Problem with {subject}, for {_first_few(by_reason[reason])}: {reason}")
+        if others := len(reasons[_SHOWN:]):
+            lines.append(f"The plan's rows have {count(others, 'more problem')} with {subject}.")
     return tuple(lines)
+
+
+def _first_few(names: list[str]) -> str:
+    rest = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
+    return ", ".join(names[:_SHOWN]) + rest
