@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from tests.writeback.projects import render
-from toolkit.writeback import templates
+from toolkit.dbt import templates
 from toolkit.writeback.yaml_file import YamlFile
 
 AWKWARD = st.lists(

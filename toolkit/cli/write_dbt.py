@@ -74,12 +74,13 @@ def _saved_survey(workspace: "Workspace") -> "Survey | None":
         return None
     from toolkit.freshness import load_choice
 
+    threads = workspace.settings.resolve("threads")
     return load_choice(
         saved,
         workspace.warehouse,
         project=workspace.project,
         now=workspace.settings.resolve("now"),
-        threads=workspace.settings.resolve("threads"),
         # dbt checks only sources, so the other tables are not worth a query.
         only_sources=True,
+        **({"threads": threads} if threads else {}),
     )

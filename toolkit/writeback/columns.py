@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from toolkit.dbt import Project
+from toolkit.dbt import Project, templates
 from toolkit.errors import as_list
 from toolkit.lineage import Lineage
 from toolkit.writeback.entries import Entry, entries_in
 from toolkit.writeback.folder import Table
-from toolkit.writeback.templates import escape, unescape
 
 # These store an unquoted name in capitals. The others lower it, or ignore its case.
 _UPPER_CASE_ADAPTERS = frozenset({"snowflake", "oracle", "exasol", "ibmdb2"})
@@ -43,7 +42,7 @@ class ColumnNames:
 
     def column_of(self, entry: Entry) -> str:
         """The column that an entry declares: the one of that name, or else in another case."""
-        name = str(unescape(entry.get("name"))).strip(_SQL_QUOTES)
+        name = str(templates.unescape(entry.get("name"))).strip(_SQL_QUOTES)
         return name if name in self._columns else self._by_lower_case.get(name.lower(), name)
 
     def in_order(self, columns: Iterable[str | None]) -> list[str | None]:
@@ -59,7 +58,7 @@ class ColumnNames:
         name = self._in_catalog.get(column, column)
         unquoted = name.upper() if adapter in _UPPER_CASE_ADAPTERS else name.lower()
         if not name.isidentifier() or (column in self._in_catalog and name != unquoted):
-            return {"name": escape(name), "quote": True}
+            return {"name": templates.escape(name), "quote": True}
         is_ours_to_spell = adapter in _UPPER_CASE_ADAPTERS and name == unquoted
         return {"name": name.lower() if is_ours_to_spell and not prefer_upper_case else name}
 

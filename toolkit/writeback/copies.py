@@ -1,10 +1,10 @@
 """One copied description, and how it is written into the entry of a column or a table."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from toolkit.dbt import marks
-from toolkit.writeback import templates
+from toolkit.dbt import marks, templates
 from toolkit.writeback.entries import Entry, get_mark, put, remove_mark, set_mark
 from toolkit.writeback.outcomes import Obstacle, Skip
 from toolkit.writeback.yaml_file import YamlFile
@@ -27,10 +27,16 @@ class Copy:
         return self.origin == other.origin and len(texts) == 1
 
     def mark(self) -> dict[str, Any]:
-        mark: dict[str, Any] = {"from": templates.escape(self.origin)}
-        if names := templates.doc_names(self.template):
-            mark["docs"] = names
-        return mark | {"digest": marks.text_digest(templates.own_text(self.template))}
+        return {"from": templates.escape(self.origin), **_fingerprint(self.template)}
+
+
+# Many columns have copies of one text.
+@lru_cache(maxsize=1024)
+def _fingerprint(template: str) -> dict[str, Any]:
+    """The part of a mark that changes if the description is edited."""
+    names = templates.doc_names(template)
+    digest = marks.text_digest(templates.own_text(template))
+    return {"docs": names, "digest": digest} if names else {"digest": digest}
 
 
 def copy_in(entry: Entry) -> Copy | None:
@@ -38,10 +44,10 @@ def copy_in(entry: Entry) -> Copy | None:
     mark = get_mark(entry, marks.COPY_MARK)
     if not isinstance(mark, dict):
         return None
-    copy = Copy(str(entry.get("description") or ""), templates.unescape(str(mark.get("from"))))
-    expected = copy.mark()
-    is_unedited = all(mark.get(key) == expected.get(key) for key in ("digest", "docs"))
-    return copy if is_unedited else None
+    template = str(entry.get("description") or "")
+    if {key: mark[key] for key in ("docs", "digest") if key in mark} != _fingerprint(template):
+        return None
+    return Copy(template, templates.unescape(str(mark.get("from"))))
 
 
 def is_peoples(entry: Entry) -> bool:

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from toolkit.dbt import Project
+from toolkit.dbt import Project, templates
 from toolkit.propagation import Reach, judge_copies
-from toolkit.writeback import templates
 from toolkit.writeback.columns import ColumnNames, declared_columns
 from toolkit.writeback.copies import Copy, copy_in
 from toolkit.writeback.entries import Entry

@@ -6,8 +6,7 @@ from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property
 
-from toolkit.dbt import marks
-from toolkit.writeback import templates
+from toolkit.dbt import marks, templates
 from toolkit.writeback.columns import inherited_columns, own_columns
 from toolkit.writeback.copies import Copy, copy_in, is_peoples, is_wholly_ours, write_copy
 from toolkit.writeback.decisions import Decisions

@@ -11,12 +11,11 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from toolkit.dbt import Project
+from toolkit.dbt import Project, templates
 from toolkit.errors import ToolkitError, as_list
 from toolkit.writeback.entries import Entry, append_entry, entries_in
 from toolkit.writeback.outcomes import Obstacle, Skip
 from toolkit.writeback.placement import Example, Habits
-from toolkit.writeback.templates import escape, is_computed
 from toolkit.writeback.yaml_file import YamlFile
 
 PROJECT_FILE = "dbt_project.yml"
@@ -128,7 +127,7 @@ class DbtFolder:
             return declaration
         if table.patch_path:
             keys = (key for key, _ in _declarations_in(self._open(self.root / table.patch_path)))
-            if any(is_computed(str(part)) for key in keys for part in key):
+            if any(templates.is_computed(str(part)) for key in keys for part in key):
                 raise Skip(Obstacle.JINJA_NAME)
         # Sources and versions exist only through their entries.
         is_a_file = table.resource_type != "source" and table.version is None
@@ -143,7 +142,7 @@ class DbtFolder:
         if not file.content:
             # dbt before 1.5 refuses a file without it.
             file.content["version"] = 2
-        declaration = Declaration(file, {"name": escape(table.name)})
+        declaration = Declaration(file, {"name": templates.escape(table.name)})
         append_entry(file, file.content, section, declaration.entry)
         self._declarations[table.key].append(declaration)
         return declaration

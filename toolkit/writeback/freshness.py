@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from toolkit.dbt import Project, marks
+import polars as pl
+
+from toolkit.dbt import Project, marks, templates
 from toolkit.display import count
-from toolkit.writeback import templates
 from toolkit.writeback.entries import (
     Entry,
     get_mark,
@@ -17,7 +18,7 @@ from toolkit.writeback.entries import (
     remove_setting,
     set_mark,
 )
-from toolkit.writeback.folder import DbtFolder, Declaration
+from toolkit.writeback.folder import DbtFolder, Declaration, Table
 from toolkit.writeback.outcomes import Action, Obstacle, Outcome, Skip, Subject
 from toolkit.writeback.yaml_text import OneLine
 
@@ -30,38 +31,43 @@ _LIMITS = ("warn_after", "error_after")
 
 def write_freshness(folder: DbtFolder, project: Project, survey: "Survey") -> Iterator[Outcome]:
     """Edit the files' content, with an outcome for each check that changes or is skipped."""
-    chosen = survey.dbt_freshness()
-    checks = {row["dbt_dataset"]: row for row in survey.checks.iter_rows(named=True)}
-    sources = project.nodes.filter(resource_type="source").select("unique_id", *_LIMITS)
-    for unique_id, *declared_limits in sources.iter_rows():
+    has_limits = pl.any_horizontal(pl.col(*_LIMITS).is_not_null())
+    with_limits = set(project.nodes.filter(has_limits)["unique_id"])
+    for unique_id, chosen in sorted(survey.dbt_freshness().items()):
         table = folder.own_tables.get(unique_id)
-        if table is None or not (check := checks.get(table.urn)):
-            continue
-        settings = chosen.get(unique_id)
-        declaration = folder.find(table)
-        reason: str
-        try:
-            if settings:
-                source = _Source(folder.find_or_add(table), folder.uses_config)
-                action = source.write(settings, check["column"], any(declared_limits))
-                reason = "The survey's check."
-            elif declaration and check["is_retired"]:
-                action = _Source(declaration, folder.uses_config).withdraw()
-                reason = "The check was removed from the saved choice."
-            elif check["status"] == "failed":
-                raise Skip(Obstacle.NOT_MEASURED)
-            else:
-                continue
-        except Skip as skip:
-            action, reason = Action.SKIP, skip.obstacle
-        if action is Action.WITHDRAW and settings:
-            reason = Obstacle.DECLARED
-        if action:
-            file = declaration.file.name if declaration else None
-            text = _in_words(settings[_FRESHNESS]) if settings else None
-            yield Outcome(
-                file, table.label, check["column"], Subject.FRESHNESS, action, text, reason
-            )
+        if table and (outcome := _write_check(folder, table, chosen, unique_id in with_limits)):
+            yield outcome
+    # A check that failed early may not know its table, and so may be a source's.
+    sources = [each.urn for each in folder.own_tables.values() if each.resource_type == "source"]
+    may_be_ours = pl.col("dbt_dataset").is_in(sources).fill_null(True)
+    failed = survey.checks.filter(may_be_ours, status="failed").select("table", "column")
+    for name, column in failed.iter_rows():
+        yield Outcome(
+            None, name, column, Subject.FRESHNESS, Action.SKIP, None, Obstacle.NOT_MEASURED
+        )
+
+
+def _write_check(
+    folder: DbtFolder, table: Table, chosen: Entry | None, has_limits: bool
+) -> Outcome | None:
+    """Write the chosen check or, with None, withdraw ours. Returns None if nothing changes."""
+    declaration = folder.find(table)
+    reason: str
+    try:
+        if chosen:
+            source = _Source(folder.find_or_add(table), folder.uses_config)
+            action = source.write(chosen, has_limits)
+            reason = Obstacle.DECLARED if action is Action.WITHDRAW else "The survey's check."
+        else:
+            action = declaration and _Source(declaration, folder.uses_config).withdraw()
+            reason = "The check was removed from the choice."
+    except Skip as skip:
+        action, reason = Action.SKIP, skip.obstacle
+    if action is None:
+        return None
+    file = declaration.file.name if declaration else None
+    column, text = (chosen["column"], _in_words(chosen[_FRESHNESS])) if chosen else (None, None)
+    return Outcome(file, table.label, column, Subject.FRESHNESS, action, text, reason)
 
 
 class _Source:
@@ -77,18 +83,22 @@ class _Source:
             self._mark, templates.unescape(field), templates.unescape(freshness)
         )
 
-    def write(self, chosen: Entry, column: str, is_in_manifest: bool) -> Action | None:
+    def write(self, chosen: Entry, has_limits: bool) -> Action | None:
         """Write the check, or give way to people. Returns None if it is there already.
 
-        `is_in_manifest` says whether the manifest shows limits of people's, which may come from
+        `has_limits` says whether the manifest shows limits of people's, which may come from
         dbt_project.yml.
         """
-        if obstacle := self._obstacle(column, is_in_manifest):
+        if obstacle := self._obstacle(chosen["column"], has_limits):
             # Ours is on the table, so it would hide what they have since put on the source.
             if self._our_keys:
                 return self.withdraw()
             raise Skip(obstacle)
-        settings = {key: chosen[key] for key in (_FIELD, _FRESHNESS) if not self._peoples(key)}
+        settings = {
+            key: templates.escape(chosen[key])
+            for key in (_FIELD, _FRESHNESS)
+            if not self._peoples(key)
+        }
         if settings == {key: get_setting(self._entry, key) for key in self._our_keys}:
             return None
         self._prepare_to_edit()
@@ -113,10 +123,10 @@ class _Source:
             self._remove(key)
         return Action.WITHDRAW
 
-    def _obstacle(self, column: str, is_in_manifest: bool) -> Obstacle | None:
+    def _obstacle(self, column: str, has_limits: bool) -> Obstacle | None:
         is_edited = self._mark is not None and not self._our_keys
         # `freshness: null` counts too: it is how people turn a check off.
-        if is_edited or is_in_manifest or self._peoples(_FRESHNESS):
+        if is_edited or has_limits or self._peoples(_FRESHNESS):
             return Obstacle.DECLARED
         if self._peoples("loaded_at_query"):
             return Obstacle.OTHER_FIELD

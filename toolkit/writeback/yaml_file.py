@@ -109,9 +109,17 @@ def read_if_exists(path: Path) -> bytes | None:
     return content
 
 
+class _Loader(yaml.CSafeLoader):
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """Nearly every node is text, which needs none of PyYAML's slow bookkeeping."""
+        if node.tag == self.DEFAULT_SCALAR_TAG:
+            return node.value
+        return super().construct_object(node, deep)
+
+
 def _load(text: str) -> Any:
     """The content as dbt reads it: with the same parser, in which the last of equal keys wins."""
-    return yaml.load(_with_final_line_break(text), yaml.CSafeLoader)
+    return yaml.load(_with_final_line_break(text), _Loader)
 
 
 def _with_final_line_break(text: str) -> str:
