@@ -3,7 +3,7 @@
 import io
 import os
 import secrets
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias, TypeVar
 
@@ -189,23 +189,22 @@ def _with_comments(old_text: str, new_text: str) -> str:
     return written.getvalue() if same else new_text
 
 
-def read_choice(path: StrPath, kind: str, shapes: Any, shape: Any = None) -> Any:
+def read_choice(path: StrPath, kind: str, shapes: Mapping[int, Any]) -> Any:
     """Read what `save_choice` wrote, as the shape that `shapes` gives for the file's version."""
-    shapes = {shapes: shape} if shape else shapes
     content = read_yaml(path, f"{kind} choice")
     version = check_format(content, path, kind, shapes)
     del content["format"], content["version"]
     return convert(content, shapes[version], f"The {kind} choice {path}")
 
 
-def check_format(content: object, path: StrPath, kind: str, versions: int | Iterable[int]) -> int:
+def check_format(content: object, path: StrPath, kind: str, versions: Iterable[int]) -> int:
     """The version of a stored document, which must be of this kind and one of these versions."""
     if not isinstance(content, dict) or content.get("format") != f"toolkit/{kind}":
         raise ToolkitError(
             f"{path} is not a saved {kind} file: it lacks 'format: toolkit/{kind}'. "
             "Check the path, or move that file away."
         )
-    known: dict[str, int] = {str(version): version for version in as_list(versions)}
+    known = {str(version): version for version in versions}
     if (version := str(content.get("version"))) not in known:
         raise ToolkitError(
             f"{path} has format version {version}, and this toolkit reads version "

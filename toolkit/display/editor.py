@@ -58,6 +58,10 @@ class Editor(ABC, Generic[Choice]):
     def _lay_out(self) -> list[ipywidgets.Widget]:
         """Make the controls with `_control` and `_button`, and arrange them in rows."""
 
+    def _lay_out_below(self) -> list[ipywidgets.Widget]:
+        """Any rows that go under the picture."""
+        return []
+
     @abstractmethod
     def _set_controls(self) -> None:
         """Make each control show what `choice` holds."""
@@ -150,7 +154,7 @@ class Editor(ABC, Generic[Choice]):
 
     @cached_property
     def _panel(self) -> ipywidgets.VBox:
-        rows = self._lay_out()
+        above, below = self._lay_out(), self._lay_out_below()
         save = self._controls["Save"] = ipywidgets.Button(
             description="Save", button_style="primary", layout={"width": "6em", "flex": "none"}
         )
@@ -158,7 +162,7 @@ class Editor(ABC, Generic[Choice]):
         self._update_controls()
         self._show_status()
         status = [save, self._status] if self._path else [self._status]
-        return ipywidgets.VBox([*rows, ipywidgets.HBox(status), self._picture])
+        return ipywidgets.VBox([*above, row(*status), self._picture, *below])
 
     def _update(self) -> None:
         if self._controls:
@@ -203,7 +207,8 @@ class Editor(ABC, Generic[Choice]):
 
 def row(*widgets: ipywidgets.Widget) -> ipywidgets.Box:
     """Controls side by side, wrapping on a narrow screen."""
-    return ipywidgets.Box(widgets, layout={"flex_flow": "row wrap", "align_items": "center"})
+    layout = {"flex_flow": "row wrap", "align_items": "center", "grid_gap": "0 0.8em"}
+    return ipywidgets.Box(widgets, layout=layout)
 
 
 def _text_of(path: Path) -> str:

@@ -69,7 +69,9 @@ class FreshnessEditor(Editor[EditableSurvey]):
             Dropdown(description="Column"), lambda survey, to: survey.with_column(table.value, to)
         )
         warn, fail = (
-            self._control(Text(description=label, placeholder="6h, 2d", layout={"width": "14em"}))
+            self._control(
+                Text(description=label, placeholder="such as 6h", layout={"width": "15em"})
+            )
             for label in ("Warn after", "Fail after")
         )
         self._controls["Rule"] = HTML()
@@ -100,8 +102,10 @@ class FreshnessEditor(Editor[EditableSurvey]):
         candidates = [result.checked, *result.frame["column"]] if result else []
         controls["Column"].options = list(dict.fromkeys(filter(None, candidates)))
         controls["Column"].value = result and result.checked
-        controls["Warn after"].value = _typed(result.warn_after if result else None)
-        controls["Fail after"].value = _typed(result.error_after if result else None)
+        # The boxes stay empty under a schedule, since flat limits are then not the rule.
+        own = result if result and result.has_own_limits else None
+        controls["Warn after"].value = _typed(own.warn_after if own else None)
+        controls["Fail after"].value = _typed(own.error_after if own else None)
         summary = result.summary() if result else self.choice.errors[picked]
         lines = "<br>".join(map(escape, summary.splitlines()))
         controls["Rule"].value = plain_html(f'<div style="line-height:1.6">{lines}</div>')

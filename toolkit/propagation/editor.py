@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 # More would slow the browser on every change. `reach.review` has them all.
 MAX_PROPOSALS_SHOWN, MAX_COLUMNS_OFFERED = 300, 20_000
+_OTHER_NAMES_SHOWN = 3
 _SLIDERS = {
     "max_propagation_depth": ("Depth", range(1, 21)),
     "max_propagation_fanout": ("Fan-out", (1, 2, 3, 5, 10, 30, 100, 1000)),
@@ -113,14 +114,15 @@ class PropagationEditor(Editor[EditableReach]):
             continuous_update=False,
             layout={"width": "34em"},
         )
+        return [row(*sliders), row(*directions, self._control(explained, redraws=True))]
+
+    def _lay_out_below(self) -> list[Widget]:
         self._proposals = _one_row_for_each_group(self.choice.review)
         review = table_widget(self._proposals.drop("names"), rows=5, select={"style": "multi"})
         self._controls["Review"] = review
         pattern = Text(description="or type", placeholder="table.column, or calendar.*")
         decision = self._control(Dropdown(description="Decided"))
         return [
-            row(*sliders),
-            row(*directions, self._control(explained, redraws=True)),
             review,
             row(
                 self._button("Accept", partial(self._decided, "accept", "reject")),
@@ -193,6 +195,7 @@ def _one_row_for_each_group(review: pl.DataFrame) -> pl.DataFrame:
     groups = review.group_by("group", maintain_order=True).agg(
         pl.col("name").first().alias("for review"),
         pl.len().alias("columns"),
+        pl.col("name").slice(1, _OTHER_NAMES_SHOWN).alias("with"),
         pl.col("description", "reason", "sql").first(),
         origin=pl.col("origin_dataset").first(),
         names="name",

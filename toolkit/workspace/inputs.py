@@ -106,6 +106,7 @@ class Workspace:
             self.warehouse,
             now=self.settings.resolve("now"),
             timezone=self.settings.resolve("timezone"),
+            threads=self.settings.resolve("threads"),
             defaults=defaults,
         )
 
