@@ -1,7 +1,7 @@
 """Comparing, choosing, drawing and checking domains. The large inputs have 150 domains."""
 
 import toolkit as tk
-from benchmarks.harness import case, command, corpus
+from benchmarks.harness import case, command
 from benchmarks.inputs import SAMPLES, dbt_project
 from toolkit.domains import load_choice
 
@@ -69,22 +69,10 @@ plotted("DomainChoice.plot_flow", lambda c: c.choose().plot_flow)
 plotted("Drift.plot", lambda c: c.choose("fqn").drift(c.choose("tag")).plot)
 
 
-def redraw(project, strategy):
-    explorer = tk.compare_domains(project).explore()
-    explorer.controls["place_1"].value = strategy
-    explorer.render()
-    explorer.controls["screen"].value = False
-    return explorer.render
-
-
-@case("Comparison.explore redraw", SIZES, "nodes")
-def explore(nodes):
-    yield redraw(loaded(nodes), "fqn")
-
-
-@case("Comparison.explore redraw, Synthetix", (1_311,), "nodes")
-def explore_synthetix(_nodes):
-    yield redraw(tk.load_dbt(corpus() / "dbt" / "synthetix"), "folder")
+@case("DomainChoice.move", (800, 2_000, 20_000), "nodes")
+def move(nodes):
+    choice = tk.compare_domains(loaded(nodes)).choose()
+    yield lambda: repr(choice.move("path:models/housing/rents", "finance"))
 
 
 @case("toolkit check", SIZES, "nodes")

@@ -5,9 +5,12 @@ import json
 import runpy
 
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
 import toolkit as tk
-from tests.domains.projects import by_name, compared, model, several, source
+from tests.domains.projects import by_name, compared, model, project, several, source
+from toolkit.domains import load_choice
 
 
 def domains(*nodes, **options):
@@ -184,3 +187,40 @@ def test_accuracy_on_labelled_projects(corpus):
             assert result == 1, entry["repo"]
     assert min(several_subjects) >= 0.5
     assert sum(several_subjects) / len(several_subjects) >= 0.85
+
+
+WORDS = [
+    "marts",
+    "staging",
+    "reporting",
+    "hr",
+    "HR",
+    "w_tax",
+    "w_tax_x",
+    "app",
+    "--",
+    "é (1)",
+    "_x",
+]
+
+
+# Each example takes half a second, which is too slow to shrink.
+@settings(max_examples=15, phases=[Phase.generate])
+@given(st.data())
+def test_any_layout_gives_the_same_in_any_order_and_once_saved(data):
+    words = st.lists(st.sampled_from(WORDS), max_size=3)
+    nodes = []
+    for number, folders in enumerate(data.draw(st.lists(words, min_size=4, max_size=14))):
+        earlier = [node["name"] for node in nodes]
+        parents = data.draw(st.lists(st.sampled_from(earlier), max_size=2)) if nodes else []
+        name = "_".join([*data.draw(words), f"m{number}"])
+        nodes.append(model("/".join([*folders, name]), *parents, schema=name.partition("_")[0]))
+    choice = compared(*nodes).choose()
+    shuffled = project(*data.draw(st.permutations(nodes)))
+    assert in_lower_case(tk.compare_domains(shuffled).choose()) == in_lower_case(choice)
+    for each in (choice, choice.take() if choice.best_rejected else choice):
+        assert in_lower_case(load_choice(each.save("d.yml"), shuffled)) == in_lower_case(each)
+
+
+def in_lower_case(choice):
+    return {name: domain.lower() for name, domain in by_name(choice).items()}

@@ -204,7 +204,8 @@ class DomainChoice(Result):
         {'path:models/transport/parking': 'finance'}
         """
         domain = domain and (self._domain_named(domain) or domain)
-        overrides = self._rules.overrides | dict.fromkeys(as_list(tables), domain)
+        targets: list[str] = as_list(tables)
+        overrides = self._rules.overrides | dict.fromkeys(targets, domain)
         return self.with_changes(overrides=overrides)
 
     def rename(self, old: str, new: str | None) -> "DomainChoice":

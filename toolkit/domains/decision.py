@@ -17,6 +17,7 @@ from toolkit.domains.rules import (
     Rules,
     chosen_claims,
     considered,
+    overriding_domain,
     winners,
     with_subdomains,
 )
@@ -139,11 +140,11 @@ class Decision:
         """For each node, whether its domain, or lack of one, rests on the other models."""
         rules, nodes = self.rules, self.answers.nodes
         # Which selector is the most specific depends on how many tables each matches.
-        domain = pl.col("target").replace(rules.overrides)
+        domain = overriding_domain(rules)
         by_selector = pl.col("target").is_in([*filter(selectors.is_selector, rules.overrides)])
         is_contested = (by_selector.first() & (domain.n_unique() > 1)).over("node")
-        contested = self._matches.filter(is_contested)["node"] if rules.overrides else []
-        by_override = self.overridden() & ~nodes["node"].is_in(list(contested))
+        contested = self._matches.filter(is_contested)["node"].implode()
+        by_override = self.overridden() & ~nodes["node"].is_in(contested)
         if is_recommended:
             return ~by_override
         # A user's strategy sees every table, and so may depend on any of them.

@@ -105,8 +105,7 @@ def considered(
     """
     if rules.screen:
         claims = claims.filter(pl.col("flaw").is_null())
-    answer = pl.col("target").replace_strict(rules.overrides, return_dtype=pl.String)
-    overrides = overridden.select("node", answer=answer if overridden.height else "target")
+    overrides = overridden.select("node", answer=overriding_domain(rules))
     overrides = overrides.with_columns(key=fold(pl.col("answer")), strategy=pl.lit("override"))
     claims = _renamed(_ranked(claims.join(overrides, "node", how="anti"), rules), rules)
     claims = pl.concat([claims, overrides.drop_nulls("answer")], how="diagonal")
@@ -118,6 +117,15 @@ def considered(
     usage = claims.group_by("key", "answer").len().sort("len", "answer", descending=True)
     spelling = usage.unique("key", keep="first").drop("len")
     return claims.drop("answer").join(spelling, "key", maintain_order="left")
+
+
+def overriding_domain(rules: Rules) -> pl.Expr:
+    """The domain that the overrides give each `target`."""
+    targets, domains = (
+        pl.Series(list(each), dtype=pl.String)
+        for each in (rules.overrides, rules.overrides.values())
+    )
+    return pl.col("target").replace(targets, domains)
 
 
 def winners(claims: pl.DataFrame, rules: Rules) -> pl.DataFrame:

@@ -28,21 +28,24 @@ def are_layers(models: Models, keys: pl.Series) -> bool:
     They are if data enters at one group, and flows one way to others that add almost none.
     """
     is_grouped = keys.is_not_null().to_numpy()
-    if not _flows_one_way(models, keys):
-        return False
     is_early = ~models.downstream_of(is_grouped)
     first_key = keys.filter(is_grouped & is_early).mode().min()
     in_first = keys.eq_missing(first_key).to_numpy()
+    follows = models.downstream_of(in_first)
+    if share_of(follows[is_grouped & ~in_first]) <= MIN_SHARE_IN_LATER_LAYERS / 2:
+        # The test below could not pass, and most groupings end here.
+        return False
     is_new_data = is_early & ~is_grouped & ~models.upstream_of(in_first)
     reads_new_data = is_early.copy()
     reads_new_data[models.child[is_new_data[models.parent]]] = True
 
-    columns = {"key": keys, "new": reads_new_data, "follows": models.downstream_of(in_first)}
+    columns = {"key": keys, "new": reads_new_data, "follows": follows}
     later = pl.DataFrame(columns).filter(is_grouped & ~in_first)
     groups = later.group_by("key").agg(pl.all().sum(), size=pl.len())
     most_new = pl.col("size").clip(upper_bound=in_first.sum()) * MAX_SHARE_READING_NEW_DATA
     layers = groups.filter(pl.col("follows") > pl.col("size") / 2, pl.col("new") < most_new)
-    return bool(layers["size"].sum() >= MIN_SHARE_IN_LATER_LAYERS * later.height)
+    are_most = layers["size"].sum() >= MIN_SHARE_IN_LATER_LAYERS * later.height
+    return bool(are_most) and _flows_one_way(models, keys)
 
 
 def is_pipeline(models: Models, keys: pl.Series, evidence: Evidence) -> bool:
@@ -55,6 +58,25 @@ def is_pipeline(models: Models, keys: pl.Series, evidence: Evidence) -> bool:
 def are_linked(models: Models, keys: pl.Series) -> bool:
     """Whether enough lineage runs between the groups to say something about them."""
     return (keys.gather(models.parent) != keys.gather(models.child)).sum() >= MIN_EDGES
+
+
+def parallel_layers(models: Models, outer: pl.Series, inner: pl.Series) -> set[str]:
+    """The `outer` folders between which lineage mostly joins `inner` ones of the same name.
+
+    If `schoon/hr` reads `ruw/hr` and `schoon/tax` reads `ruw/tax`, `ruw` and `schoon` are layers.
+    """
+    edges = pl.DataFrame(
+        {
+            "upstream": outer.gather(models.parent),
+            "downstream": outer.gather(models.child),
+            "name": inner.gather(models.parent),
+            "is_same": inner.gather(models.parent) == inner.gather(models.child),
+        }
+    )
+    pairs = layout.crossing(edges.drop_nulls()).group_by("upstream", "downstream")
+    counted = pairs.agg(share=pl.mean("is_same"), names=pl.col("name").filter("is_same").n_unique())
+    parallel = counted.filter(pl.col("share") > 0.5, pl.col("names") > 1)
+    return {*parallel["upstream"], *parallel["downstream"]}
 
 
 def source_systems(models: Models, keys: pl.Series) -> set[str]:

@@ -5,7 +5,7 @@ import polars as pl
 from toolkit.domains.grouping import Grouping, leading_layer
 from toolkit.domains.names import fold, folded, shared_prefix
 from toolkit.domains.recommend.evidence import Models
-from toolkit.domains.recommend.naming import non_subjects, undecorated, with_families
+from toolkit.domains.recommend.naming import common_words, non_subjects, undecorated, with_families
 
 # Two models often start alike by chance, as `orders` and `orders_daily` do.
 MIN_MODELS_WITH_PREFIX = 3
@@ -24,14 +24,14 @@ def by_prefix(models: Models) -> Grouping:
     if prefix.partition("_")[0] in "_".join(packages).split("_"):
         return Grouping("prefix", {})
     first_word = pl.col("name").str.strip_prefix(prefix).str.extract("^([^_]+)")
-    groups = names.group_by(word=first_word).agg("name").drop_nulls().sort("word")
+    groups = names.group_by(word=first_word).agg("name").drop_nulls().sort("word")["name"]
     domains = {}
-    for word, members in groups.filter(pl.col("name").list.len() >= MIN_MODELS_WITH_PREFIX).rows():
+    for members in groups.filter(groups.list.len() >= MIN_MODELS_WITH_PREFIX).to_list():
         # `customer_success`, if every name that starts with `customer` goes on that way.
-        name = shared_prefix(f"{member}_" for member in members).rstrip("_") or prefix + word
+        name = common_words(members)
         if name not in packages:
             domains[name] = name.removeprefix(prefix)
-    return Grouping("prefix", _subjects(models, domains), packages=models.packages)
+    return Grouping("prefix", {**_subjects(models, domains)}, packages=models.packages)
 
 
 def by_schema(models: Models) -> Grouping:
@@ -42,8 +42,8 @@ def by_schema(models: Models) -> Grouping:
         for mask in (models.judged, models.finished)
     )
     # dbt builds a model that has no custom schema in the target's, which is that prefix alone.
-    target = shared_prefix(f"{schema}_" for schema in every)
-    names = {undecorated(f"{key}_".removeprefix(target).rstrip("_")) for key in finished}
+    target = common_words(every)
+    names = {undecorated(key.removeprefix(target).lstrip("_")) for key in finished}
     domains = _subjects(models, {name: name for name in sorted(names)})
     return Grouping("schema", {**with_families(models.answers, domains)}, packages=models.packages)
 

@@ -11,7 +11,7 @@ from toolkit.domains.grouping import Grouping, grouping_claims
 from toolkit.domains.names import commonest
 from toolkit.domains.recommend.by_folder import FolderSearch
 from toolkit.domains.recommend.by_name import by_prefix, by_schema
-from toolkit.domains.recommend.evidence import Evidence, Mask, Models
+from toolkit.domains.recommend.evidence import NO_EVIDENCE, Evidence, Mask, Models
 
 
 class Signal(Enum):
@@ -89,7 +89,7 @@ def lineage_candidate(models: Models, winners: pl.Series, claims: pl.DataFrame) 
     """What `lineage` adds to the `claims` of others, given the key that each node won."""
     fed = models.answers.lineage_claims(winners, claims)
     keys = models.answers.per_node(fed, "key")
-    return Candidate("lineage", Signal.OFFER, fed, fed.clear(), keys, Evidence(0, 0, 0, 0, 0))
+    return Candidate("lineage", Signal.OFFER, fed, fed.clear(), keys, NO_EVIDENCE)
 
 
 def _from_strategy(models: Models, name: str) -> Candidate:

@@ -43,6 +43,9 @@ class Evidence:
         return self.coverage * self.balance * support
 
 
+NO_EVIDENCE = Evidence(0, 0, 0, 0, 0)
+
+
 class Models:
     """The models that a grouping is judged on, as masks over `answers.nodes`.
 
@@ -81,10 +84,10 @@ class Models:
             counted: The models to cover, if not the finished ones.
         """
         counted = self.finished if counted is None else counted
-        groups = group_numbers(keys.set(~self.answers.nodes["model"], None))
-        grouped = counted & (groups > 0)
+        grouped = counted & keys.is_not_null().to_numpy()
         if not grouped.any():
-            return Evidence(0, 0, 0, 0, 0)
+            return NO_EVIDENCE
+        groups = group_numbers(keys) * self.answers.nodes["model"].to_numpy()
         outside_largest = 1 - np.bincount(groups[grouped]).max() / grouped.sum()
         upstream, downstream = groups[self.parent], groups[self.child]
         stays_inside = (upstream == downstream)[(upstream > 0) & (downstream > 0)]
@@ -102,27 +105,30 @@ class Models:
         return np.bincount(pairs["group"].to_numpy())[groups] > 1
 
     def _agreement(self, keys: pl.Series, read_from: str, grouped: Mask) -> float:
-        signals = self._signals.drop(read_from, strict=False).filter(grouped)
-        word = "_" + keys.filter(grouped).str.strip_suffix("s")
-        mentions = pl.any_horizontal(pl.all().str.contains(pl.lit(word), literal=True))
-        return share_of(signals.select(mentions.fill_null(False)).to_series().to_numpy())
+        # Most models agree on an early signal, and need not be searched for in the others.
+        silent = self._signals.with_columns(word="_" + keys.str.strip_suffix("s")).filter(grouped)
+        for signal in self._signals.drop(read_from, strict=False).columns:
+            mentions = pl.col(signal).str.contains(pl.col("word"), literal=True)
+            silent = silent.filter(~mentions.fill_null(False))
+        return 1 - silent.height / int(grouped.sum())
 
     @cached_property
     def _layer_numbers(self) -> npt.NDArray[np.int64]:
         """A number for each layer: each top folder that is one, and its feeders apart."""
         top_layers = self.answers.per_node(self.answers.folders.filter("layer", depth=0), "key")
-        return 2 * group_numbers(top_layers) + self.answers.nodes["feeder"].to_numpy()
+        is_feeder: Mask = self.answers.nodes["feeder"].to_numpy()
+        return 2 * group_numbers(top_layers) + is_feeder
 
     @cached_property
     def _signals(self) -> pl.DataFrame:
         """The texts in which a group's name may turn up, with `_` before each word."""
         texts = self.answers.nodes.select(
-            "schema",
-            "group",
             folder=pl.col("fqn").list.slice(1, pl.col("fqn").list.len() - 2).list.join("_"),
             prefix="name",
             tag=pl.col("tags").list.join("_"),
             label="labels",
+            schema="schema",
+            group="group",
         )
         separators = dict.fromkeys('-. :="', "_")
         return texts.select(

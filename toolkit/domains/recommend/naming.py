@@ -1,17 +1,16 @@
 """From the names of folders, prefixes or schemas to the names of domains."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 
 import polars as pl
 
 from toolkit.domains.answers import Answers
 from toolkit.domains.names import MARTS, SCRATCH, fold, folded, is_layer, shared_prefix
 
-# Two names with one first word are as likely a family (`sales_orders`, `sales_returns`).
+# A first word on only two names is as likely their family: `sales_orders`, `sales_returns`.
 MIN_NAMES_SHARING_DECORATION = 3
-MAX_LETTERS_OF_INITIALS = 1
 # Where fewer of the names than this share a first word, it is chance and not a convention.
 MIN_SHARE_IN_FAMILIES = 1 / 3
 
@@ -24,11 +23,9 @@ def decoration(keys: Collection[str], parent: str = "") -> str:
     prefix = shared_prefix(keys) if len(keys) > 1 else ""
     word = prefix.rstrip("_")
     is_decoration = (
-        len(keys) >= MIN_NAMES_SHARING_DECORATION
-        or len(word) <= MAX_LETTERS_OF_INITIALS
-        or parent.startswith(word)
+        len(keys) >= MIN_NAMES_SHARING_DECORATION or len(word) == 1 or parent.startswith(word)
     )
-    keeps_words = all(key[len(prefix)].isalpha() for key in keys)
+    keeps_words = all(key.removeprefix(prefix)[:1].isalpha() for key in keys)
     return prefix if is_decoration and keeps_words else ""
 
 
@@ -50,13 +47,21 @@ def with_families(answers: Answers, domains: Mapping[str, str]) -> dict[str, str
 
     A family counts if its first word is a domain too, or if many of the names are in families.
     """
-    head_of = {domain: domain.partition("_")[0] for domain in domains.values()}
-    members = Counter(head_of.values())
-    heads = {head for head, size in members.items() if size > 1}
-    heads -= non_subjects(answers, heads)
-    if sum(members[head] for head in heads) < MIN_SHARE_IN_FAMILIES * len(head_of):
-        heads &= set(head_of)
-    return {
-        name: head_of[domain] if head_of[domain] in heads else domain
-        for name, domain in domains.items()
+    by_first_word = defaultdict(set)
+    for domain in domains.values():
+        by_first_word[domain.partition("_")[0]].add(domain)
+    families = {
+        common_words(members): members for members in by_first_word.values() if len(members) > 1
     }
+    heads = families.keys() - non_subjects(answers, families)
+    if sum(len(families[head]) for head in heads) < MIN_SHARE_IN_FAMILIES * len(
+        set(domains.values())
+    ):
+        heads &= set(domains.values())
+    head_of = {member: head for head in heads for member in families[head]}
+    return {name: head_of.get(domain, domain) for name, domain in domains.items()}
+
+
+def common_words(keys: Iterable[str]) -> str:
+    """The words that all the folded names start with, which may be the whole of one."""
+    return shared_prefix(f"{key}_" for key in keys).rstrip("_")

@@ -203,12 +203,13 @@ def _merges(claims: pl.DataFrame, winners: pl.Series) -> dict[str, str]:
     """Names to merge into a plural or the like that another strategy gives to the same tables."""
     rivals = claims.select("key", winner=winners.gather(claims["node"])).unique().rows()
     spelling = dict(claims["key", "answer"].unique("key", keep="first").rows())
+    tables = claims.group_by("key").agg("node")
     merges = {}
     for key, winner in sorted(rivals):
         if key != winner and root_of(key) == root_of(winner):
-            tables = {name: set(claims.filter(key=name)["node"]) for name in (winner, key)}
-            kept, merged = sorted(tables, key=lambda name: -len(tables[name]))
-            if tables[merged] <= tables[kept]:
+            nodes = {name: set(tables.filter(key=name)["node"].item()) for name in (winner, key)}
+            kept, merged = sorted(nodes, key=lambda name: -len(nodes[name]))
+            if nodes[merged] <= nodes[kept]:
                 merges[spelling[merged]] = spelling[kept]
     return merges
 
