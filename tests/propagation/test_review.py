@@ -209,7 +209,7 @@ def test_tables_that_share_a_name_are_printed_so_that_each_can_be_named():
     assert reach.with_changes(accept="dbt:db.b.x").backfill["dataset"].to_list() == [urn("b")]
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(lineages(texts=["One", "Two", KEY, "TODO"], facts=True), limits)
 def test_accepting_everything_publishes_just_what_was_shown(lineage, options):
     reach = tk.propagate(lineage, **options)

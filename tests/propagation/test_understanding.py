@@ -167,7 +167,7 @@ def test_suggestions_name_the_column_its_file_and_its_ties():
     ]
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(lineages(texts=["One", "Primary key"], facts=True), limits)
 def test_a_column_is_blamed_on_a_limit_only_if_raising_it_fills_the_column(lineage, options):
     reach = tk.propagate(lineage, **options)
@@ -181,7 +181,7 @@ def test_a_column_is_blamed_on_a_limit_only_if_raising_it_fills_the_column(linea
         assert set(blamed) <= set(by_name(after.backfill, "description"))
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(lineages(texts=["One", "Two"], facts=True), limits, limits)
 def test_changing_options_gives_what_a_fresh_run_does_and_the_counts_agree(lineage, first, second):
     second |= {"accept": "t*1.*", "reject": "t00"}

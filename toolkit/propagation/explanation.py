@@ -188,8 +188,8 @@ def draw_around(simulation: Simulation, node: int, finding: str, ax: "Axes | Non
         member: Box(
             layer,
             row - (len(members) - 1) / 2,
-            *network.nodes["dataset", "column"].row(member),
-            *REASONS.row(int(simulation.outcomes[member])),
+            **network.nodes["dataset", "column"].row(member, named=True),
+            **REASONS.row(int(simulation.outcomes[member]), named=True),
             is_chosen=member == home,
         )
         for layer, members in layers.items()

@@ -32,7 +32,7 @@ class Names:
     def label(self, node: int) -> str:
         """`platform:table.column`, with as much of the table's name as tells it from the others."""
         dataset, column = self._nodes["dataset_id"][int(node)], self._nodes["column"][int(node)]
-        return self.table_labels[dataset] + (f".{column}" if column else "")
+        return self.table_labels[int(dataset)] + (f".{column}" if column else "")
 
     def labels(self, nodes: Iterable[int]) -> pl.Series:
         chosen = self._nodes.select("dataset_id", "column")[np.asarray(nodes, np.int64)]

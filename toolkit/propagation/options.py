@@ -80,7 +80,7 @@ def read_options(config: StrPath | None, given: Mapping[str, Any]) -> Options:
 
 
 def saved_options(path: StrPath, projects: Collection[str] = ()) -> Options:
-    """The options in a file that `Reach.save` wrote, unless it is for none of these dbt projects."""
+    """The options in a file that `Reach.save` wrote, if it is for one of these dbt projects."""
     content = read_choice(path, "propagation", dict.fromkeys([1, CHOICE_VERSION], dict))
     saved_for = set(map(str, as_list(content.pop("projects", None))))
     if saved_for and projects and saved_for.isdisjoint(projects):

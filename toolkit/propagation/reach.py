@@ -324,10 +324,6 @@ class Reach(Result):
         return plot_reasons(self._reasons(), ax)
 
     @property
-    def network(self) -> Network:
-        return self._network
-
-    @property
     def _network(self) -> Network:
         return self._simulation.network
 

@@ -131,29 +131,41 @@ class _Evidence:
         return _goes("its origin has another text now" if text else "its origin has lost its text")
 
     def _by_path(self, copy: _Copy) -> _Decision:
-        simulation, home, origin = self.simulation, copy.home, copy.origin
-        network, routes = simulation.network, simulation.inheritance.routes
-        if simulation.filled[home] and network.home[routes.origin[home]] == origin:
+        """The origin still has the text, so the question is why we would not publish it now."""
+        simulation, home = self.simulation, copy.home
+        if simulation.filled[home] and self._new_origin(home) == copy.origin:
             return _stays("it is still published")
-        inheritance = simulation.inheritance
-        may_be_by_name = self._rests_on_accept[home] or not inheritance.covered[origin]
-        if may_be_by_name and not inheritance.is_whole:
-            return _stays("it takes the whole project to judge it")
-        # Which text is proposed can turn on a rival anywhere in the project.
-        if self._rests_on_accept[home] and self._any_missing_input:
-            return self._any_missing_input
-        if not self._in_schema[home] and not self._in_catalog[home]:
-            return self._no_catalog(home)
-        if not (self._descends(home, origin) or self._descends(origin, home)):
-            for end in (home, origin):
-                if doubt := self._doubt_upstream_of(end):
-                    return doubt
+        if unknown := self._by_what_is_unknown(home, copy.origin):
+            return unknown
         if simulation.filled[home]:
             return _goes(_words(Reason.FARTHER))
         outcome = Reason(simulation.outcomes[home])
         if outcome in _BY_CHANCE or not self._in_schema[home]:
             return _stays(f"nothing speaks against its text ({_words(outcome)})")
         return _goes(_words(outcome))
+
+    def _by_what_is_unknown(self, home: int, origin: int) -> _Decision | None:
+        """A reason to keep a copy that we might still publish, if we could see more."""
+        inheritance = self.simulation.inheritance
+        may_be_by_name = self._rests_on_accept[home] or not inheritance.covered[origin]
+        if may_be_by_name and not inheritance.is_whole:
+            return _stays("it takes the whole project to judge it")
+        if not self._in_schema[home] and not self._in_catalog[home]:
+            return self._no_catalog(home)
+        # A missing model anywhere can change which text is proposed. It can also make an origin on
+        # the column's other side seem nearer than it is.
+        climbed = self._descends(origin, home)
+        has_changed_sides = (
+            self.simulation.filled[home] and self._descends(self._new_origin(home), home) != climbed
+        )
+        if (self._rests_on_accept[home] or has_changed_sides) and self._any_missing_input:
+            return self._any_missing_input
+        if climbed or self._descends(home, origin):
+            return None
+        return self._doubt_upstream_of(home) or self._doubt_upstream_of(origin)
+
+    def _new_origin(self, home: int) -> int:
+        return int(self.simulation.network.home[self.simulation.inheritance.routes.origin[home]])
 
     def _descends(self, lower: int, upper: int) -> bool:
         """Whether fully known edges lead down from one column to another: no input is missing."""
@@ -196,7 +208,7 @@ class _Evidence:
         return _stays(f"{table} is only partly known")
 
     def _table_label(self, node: int) -> str:
-        return self.simulation.network.names.table_labels[self._table_id[node]]
+        return self.simulation.network.names.table_labels[int(self._table_id[node])]
 
     @cached_property
     def _rests_on_accept(self) -> Array:
@@ -279,7 +291,3 @@ class _Evidence:
 
 def _words(reason: Reason) -> str:
     return str(REASONS["reason"][reason.value])
-
-
-def outdated(reach: Reach, copies: pl.DataFrame) -> pl.DataFrame:
-    return judge_copies(reach, copies).filter("outdated")

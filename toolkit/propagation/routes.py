@@ -14,7 +14,7 @@ from toolkit.graphs import ranges
 from toolkit.propagation.engine import is_first
 from toolkit.propagation.network import NONE, Array, Network
 from toolkit.propagation.options import LIMITS, Options
-from toolkit.propagation.safety import NO_DOUBT, WORST_TO_PROPOSE, Travelling, Reason, Rules
+from toolkit.propagation.safety import NO_DOUBT, WORST_TO_PROPOSE, Reason, Rules, Travelling
 
 
 class Routes(NamedTuple):

@@ -98,8 +98,8 @@ _ABSENT = "|".join(
     [
         "undocumented|undescribed|pending|missing|needed|coming soon|to ?do|tb[acd]",
         "not (yet )?(documented|described|defined|available|provided|found)",
-        f"(no|missing|needs|pending) (a )?({_DOCS}|comment)( (is )?(available|provided|given|found))?",
-        "to be (documented|described|defined|determined|confirmed|added|done|completed|filled( in)?)",
+        f"(no|missing|needs|pending) (a )?({_DOCS}|comment)( (is )?(available|provided|found))?",
+        "to be (documented|described|defined|determined|confirmed|added|done|filled( in)?)",
     ]
 )
 _PLACEHOLDERS = (
@@ -233,6 +233,3 @@ class Rules:
 def _worst(conditions: dict[Reason, pl.Expr]) -> pl.Expr:
     doubts = (pl.when(holds).then(reason.value) for reason, holds in conditions.items())
     return pl.max_horizontal(NO_DOUBT.value, *doubts).cast(pl.Int8)
-
-
-VERDICTS, DOCUMENTED = REASONS["reason"], Reason.DESCRIBED.value

@@ -17,7 +17,7 @@ from toolkit.propagation.engine import Trail, walk
 from toolkit.propagation.network import NONE, Array, Move, Network
 from toolkit.propagation.options import LIMITS, NO_LIMIT, RELATIONSHIPS, Options
 from toolkit.propagation.routes import Inheritance, Routes
-from toolkit.propagation.safety import NO_DOUBT, REASONS, Travelling, Reason
+from toolkit.propagation.safety import NO_DOUBT, REASONS, Reason, Travelling
 from toolkit.urns import field_urn
 
 _NO_LIMITS: dict[str, Any] = dict.fromkeys(LIMITS, NO_LIMIT)
@@ -313,4 +313,5 @@ def _union_branches(inheritance: Inheritance) -> tuple[Array, Array]:
 def _starts(inheritance: Inheritance, columns: Array) -> Array:
     """The nodes to walk from, to learn whether some columns' texts get to them."""
     branch_homes = inheritance.network.home[_union_branches(inheritance)[0]]
-    return np.r_[inheritance.routes.start[columns], inheritance.downward.start[branch_homes]]
+    starts = (inheritance.routes.start[columns], inheritance.downward.start[branch_homes])
+    return np.concatenate(starts)
