@@ -39,6 +39,12 @@ class Routes(NamedTuple):
     def has_text(self) -> Array:
         return np.asarray((self.origin != NONE) & ~self.disputed)
 
+    def take(self, rows: Array) -> Self:
+        return type(self)(*(values[rows] for values in self))
+
+    def copy(self) -> Self:
+        return type(self)(*(values.copy() for values in self))
+
     def where(self, chosen: Array, others: Self) -> Self:
         """These routes for the chosen columns, and `others` for the rest."""
         pairs = zip(self, others, strict=True)
@@ -207,70 +213,68 @@ class Inheritance:
         goes_up = relationship == "upstream"
         return Links(self.rules[sender][edge], self.rules[receiver][edge], edge, goes_up)
 
-    def _spread(self, given: Routes, links: Links, worst_doubt: Reason = NO_DOUBT) -> Routes:
+    def _spread(self, given: Routes, links: Links, *, with_doubts: bool = False) -> Routes:
         """Pass texts along links, one table a round, to the columns that have none yet.
 
-        A column takes the first text that it is offered. To publish on a union, though, every
-        branch must offer one. If the offers that count differ, the column is disputed.
+        A column takes the first text that it is offered. To be safe on a union, though, a text must
+        be offered by every branch. If the offers that count differ, the column is disputed.
         """
-        routes, size = Routes(*(values.copy() for values in given)), len(self.network)
+        routes, size = given.copy(), len(self.network)
         branches = np.bincount(links.receiver, minlength=size)
         is_union = (branches > 1) & (links is self._down)
-        may_doubt = worst_doubt != NO_DOUBT
-        offers_needed = np.where(is_union & (not may_doubt), branches, 1)
-        first_offer = np.full(size, NONE)
+        offers_needed = np.where(is_union & (not with_doubts), branches, 1)
+        first_text = np.full(size, NONE)
         senders = np.flatnonzero(routes.origin != NONE)
         while len(senders):
-            link = links.leaving(senders)
-            receiver = links.receiver[link]
-            link = link[self._may_take[receiver] & (routes.origin[receiver] == NONE)]
-            offers = self._offers(routes, links, link)
-            if may_doubt:
-                merged = is_union[links.receiver[link]]
-                offers.doubt[merged] = np.maximum(offers.doubt[merged], Reason.MERGED)
-            # The best offers come first.
-            order = np.lexsort((offers.origin, offers.distance, offers.doubt))
-            order = order[offers.doubt[order] <= worst_doubt]
-            offers, receiver = (
-                Routes(*(each[order] for each in offers)),
-                links.receiver[link[order]],
-            )
-
+            receiver, offers = self._offers(routes, links, senders, with_doubts)
             text, is_best = self.network.text[offers.origin], is_first(receiver)
-            is_opening = is_best & (first_offer[receiver] == NONE)
-            first_offer[receiver[is_opening]] = text[is_opening]
-            routes.disputed[receiver[offers.disputed | (text != first_offer[receiver])]] = True
+            is_opening = is_best & (first_text[receiver] == NONE)
+            first_text[receiver[is_opening]] = text[is_opening]
+            routes.disputed[receiver[offers.disputed | (text != first_text[receiver])]] = True
             np.subtract.at(offers_needed, receiver, 1)
 
-            taken = is_best & (offers_needed[receiver] <= 0)
-            offers = offers._replace(
-                start=np.where(is_union[receiver], receiver, offers.start),
-                disputed=routes.disputed[receiver],
-            )
-            senders = receiver[taken]
-            for values, offered in zip(routes, offers, strict=True):
-                values[senders] = offered[taken]
+            is_taken = is_best & (offers_needed[receiver] <= 0)
+            takers, taken = receiver[is_taken], offers.take(is_taken)
+            taken = taken._replace(disputed=routes.disputed[takers])
+            at_union = is_union[takers]
+            taken.start[at_union] = takers[at_union]
+            if with_doubts:
+                taken.doubt[at_union] = np.maximum(taken.doubt[at_union], Reason.MERGED)
+            for values, new_values in zip(routes, taken, strict=True):
+                values[takers] = new_values
+            senders = takers
         return routes
 
-    def _offers(self, routes: Routes, links: Links, link: Array) -> Routes:
-        """For each link, the route that its receiver would have by it."""
-        sender = links.sender[link]
-        sent = Routes(*(values[sender] for values in routes))
-        offers = sent._replace(
-            previous=sender, distance=sent.distance + 1, climbed=sent.climbed | links.goes_up
-        )
+    def _offers(
+        self, routes: Routes, links: Links, senders: Array, with_doubts: bool
+    ) -> tuple[Array, Routes]:
+        """The empty columns one step from `senders`, each with the route offered, best first."""
+        link = links.leaving(senders)
+        receiver = links.receiver[link]
+        link = link[self._may_take[receiver] & (routes.origin[receiver] == NONE)]
+        sent = routes.take(links.sender[link])
         if links.edge is None:
-            return offers._replace(doubt=np.maximum(sent.doubt, Reason.ANCESTOR_NAME))
-        edge = links.edge[link]
-        texts = Travelling(self.rules.texts.is_about_grain[sent.origin], sent.climbed, sent.joined)
-        doubt = self.rules.doubt(edge, np.full(len(edge), links.goes_up), texts)
-        joined = sent.joined | self.rules["joined"][edge]
-        return offers._replace(doubt=np.maximum(sent.doubt, doubt), joined=joined)
+            doubt, joined = np.full(len(link), Reason.ANCESTOR_NAME), sent.joined
+        else:
+            edge, about_grain = links.edge[link], self.rules.texts.is_about_grain[sent.origin]
+            texts = Travelling(about_grain, sent.climbed, sent.joined)
+            doubt = self.rules.doubt(edge, np.full(len(edge), links.goes_up), texts)
+            joined = sent.joined | self.rules["joined"][edge]
+        offers = sent._replace(
+            previous=links.sender[link],
+            distance=sent.distance + 1,
+            climbed=sent.climbed | links.goes_up,
+            joined=joined,
+            doubt=np.maximum(sent.doubt, doubt),
+        )
+        order = np.lexsort((offers.origin, offers.distance, offers.doubt))
+        order = order[offers.doubt[order] <= (WORST_TO_PROPOSE if with_doubts else NO_DOUBT)]
+        return links.receiver[link[order]], offers.take(order)
 
     def _widened(self, routes: Routes, links: Links) -> Routes:
         """Some routes, carried on along links in spite of doubts. Disputed ones are dropped."""
         routes = routes.where(routes.has_text, self._origins)
-        routes = self._spread(routes, links, WORST_TO_PROPOSE)
+        routes = self._spread(routes, links, with_doubts=True)
         return routes.where(routes.has_text, self._origins)
 
     def _namesakes(self) -> Links:
@@ -307,7 +311,7 @@ class Inheritance:
         )
         takers = columns.filter(self._may_take & ~routes.has_text, plain).join(agreed, on="name_id")
         taker, giver = takers["node"].to_numpy(), takers["giver"].to_numpy()
-        routes = Routes(*(values.copy() for values in routes))
+        routes = routes.copy()
         routes.origin[taker], routes.previous[taker] = giver, network.home[giver]
         routes.distance[taker], routes.doubt[taker] = 1, Reason.SAME_NAME
         return routes
