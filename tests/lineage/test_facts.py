@@ -183,6 +183,14 @@ def test_whether_a_cast_keeps_the_meaning(column, data_type, casts, keeps_meanin
     assert edges.select("kind", "converted", "harmless").rows() == [expected]
 
 
+def test_without_a_type_only_a_name_shows_that_a_cast_cuts_nothing():
+    sql = """select charge::int, "OrderId"::int as id, epoch::timestamp, paid_at::timestamp,
+        paid_at::date as day, charge::numeric(9, 2) as exact from a"""
+    edges = trace(sql, catalog=None).edges
+    assert set(edges.filter("converted")["column"]) == {"charge", "epoch", "day"}
+    assert set(edges.filter(kind="cast")["column"]) == {"id", "paid_at", "exact"}
+
+
 @pytest.mark.parametrize(("first", "kind"), [("t::date", "cast"), ("t", "expression")])
 def test_a_model_outside_the_catalog_has_the_types_that_its_sql_gives(first, kind):
     chain = {"p": f"select {first} from a", "q": "select * from p", "m": "select t::date from q"}

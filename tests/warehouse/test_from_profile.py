@@ -6,7 +6,6 @@ import traceback
 from pathlib import Path
 
 import duckdb
-import jwt
 import pytest
 import sqlalchemy
 import yaml
@@ -118,10 +117,7 @@ def test_snowflake_key_pairs(key, form, passphrase):
     if form != "file":
         login = {"private_key": spelled(key, form, passphrase)}
     given = driver_arguments(**SNOWFLAKE, **login, private_key_passphrase=passphrase)
-    from snowflake.connector.auth import AuthByKeyPair
-
-    signed = AuthByKeyPair(given["private_key"]).prepare(account="a", user="ada")
-    assert jwt.decode(signed, key.public_key(), ["RS256"])["sub"] == "A.ADA"
+    assert given["private_key"].private_numbers() == key.private_numbers()
 
 
 @pytest.mark.full

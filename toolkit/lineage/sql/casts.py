@@ -37,8 +37,8 @@ _SPELLINGS = {
     Type.TIME: r"time",
     Type.TEXT: r"\w*(char|text|string)|uuid|uniqueidentifier|json|variant|super",
 }
-# A cast to the key keeps the meaning of a column of these types. Text stands for an unknown type
-# too: raw data often arrives as text, and a cast is how it gets its proper type.
+# A cast to the key keeps the meaning of a column of these types. Raw data often arrives as text,
+# and a cast is how it gets its proper type.
 _KEEPS_MEANING_OF = {
     Type.BOOLEAN: {Type.BOOLEAN},
     Type.INTEGER: {Type.INTEGER, Type.TEXT},
@@ -50,11 +50,15 @@ _KEEPS_MEANING_OF = {
     Type.SHORT_TEXT: set[Type](),
     Type.OTHER: {Type.OTHER},
 }
-# Text may hold a count or a timestamp, which these casts cut down, unless it has such a name.
+# Where a column's type does not settle it, a name like this shows that it was of this type already.
 _NAMES_OF = {
-    Type.BOOLEAN: re.compile(r"^_?(is|has)_|_flag$", re.IGNORECASE),
-    Type.DATE: re.compile(r"(^|_)(date|dob)$|^date_of_", re.IGNORECASE),
+    Type.BOOLEAN: r"^_?(is|has)_|_flag$",
+    Type.DATE: r"(^|_)(date|dob)$|^date_of_",
+    Type.INTEGER: r"(^|_)(id|key|code|count|number|num|no|index|rank|year|month|day|week)$",
+    Type.TIMESTAMP: r"(^|_)(at|on|ts|date|time|datetime|timestamp|synced)$",
 }
+# A column of unknown type may be a decimal, or a number of seconds, so these need such a name.
+_NOT_ASSUMED = {Type.INTEGER, Type.TIMESTAMP}
 
 
 @cache
@@ -81,13 +85,21 @@ def casts_in(effect: Effect) -> tuple[Type, ...]:
     return tuple(family for family in Type if family.value in effect)
 
 
-def keeps_meaning(casts: tuple[Type, ...], column: str, column_type: Type) -> bool:
+def keeps_meaning(casts: tuple[Type, ...], column: str, column_type: Type | None) -> bool:
     """Whether a column still means the same after all these casts, in whichever order."""
     for target in casts:
-        start = column_type
-        if start is Type.TEXT and target in _NAMES_OF and _NAMES_OF[target].search(column):
+        if column_type in (None, Type.TEXT) and _is_named_like(column, target):
             start = target
+        elif column_type is None and target in _NOT_ASSUMED:
+            return False
+        else:
+            start = column_type or Type.TEXT
         other_casts = set(casts) - {Type.TEXT, target}
         if not {start, *other_casts} <= _KEEPS_MEANING_OF[target]:
             return False
     return True
+
+
+def _is_named_like(column: str, family: Type) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column).lower()  # OrderId is order_id.
+    return family in _NAMES_OF and re.search(_NAMES_OF[family], words) is not None

@@ -62,8 +62,9 @@ class ExpressionReader:
             name = self.name(named.expression)
         elif isinstance(named, exp.Column) and named.name != UNPARSED:
             name = self.name(named.this)
-        uses, row_of = self.uses([node], Effect.NONE), self.row_of(node.unalias())
-        is_aggregate = not row_of and node.find(*syntax.AGGREGATES) is not None
+        value = node.unalias()
+        uses, row_of = self.uses([value], Effect.NONE), self.row_of(value)
+        is_aggregate = not (row_of or _is_column(value)) and bool(value.find(*syntax.AGGREGATES))
         return Item(name, uses, self._shown(node), row_of, is_aggregate)
 
     def star(self, node: exp.Expr) -> Star | None:
@@ -195,6 +196,8 @@ def stands_for_several(item: exp.Expr) -> bool:
 
 def reshapes_rows(item: exp.Expr) -> bool:
     """Whether a select item merges rows, as `sum` does, or multiplies them, as `unnest` does."""
+    if _is_column(item.unalias()):  # Most items are, and this is quick to see.
+        return False
     for node in item.walk(prune=lambda node: isinstance(node, (exp.Query, exp.Window))):
         if isinstance(node, (exp.AggFunc, *syntax.ROW_MAKERS)):
             return True
@@ -235,7 +238,7 @@ def _reads_no_column(node: exp.Expr) -> bool:
         return isinstance(node.this, exp.Star)
     if isinstance(node, exp.Exists):
         return isinstance(node.this, exp.Select) and node.this.is_star
-    return isinstance(node, syntax.LITERALS + syntax.SETTINGS)
+    return isinstance(node, (syntax.LITERALS, syntax.SETTINGS))
 
 
 def _is_label(name: exp.Identifier) -> bool:

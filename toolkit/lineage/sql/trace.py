@@ -227,11 +227,8 @@ class Tracer:
             return Origin({}, _NOT_MADE) if own_name else origin
         return Origin({}, _NOT_MADE)
 
-    def _type(self, node: Node, column: str) -> Type:
-        """A column's listed type, or else that of the cast or the column that it copies.
-
-        An unknown type counts as text, which could hold anything.
-        """
+    def _type(self, node: Node, column: str) -> Type | None:
+        """A column's listed type, or else that of the cast or the column that it copies."""
         seen = set()
         while node not in seen:
             seen.add(node)
@@ -249,4 +246,4 @@ class Tracer:
             if casts:
                 return casts[0]
             node = self._nodes.by_id[key]
-        return Type.TEXT
+        return None
