@@ -172,6 +172,13 @@ def test_a_copy_goes_up_to_a_source():
     assert [each["description"] for each in table["columns"]] == [TEXT, "In pence."]
 
 
+def test_no_column_is_added_to_the_definition_of_an_external_table():
+    shop({"models/schema.yml": DECLARED.replace("status", "amount\n        description: Pence.")})
+    write({"packages.yml": "packages: [{package: dbt-labs/dbt_external_tables}]"})
+    edit("models/sources.yml", "name: orders\n", "name: orders\n        external: {location: x}\n")
+    assert ("raw.orders", "amount", "skip") in actions(write_back())
+
+
 @pytest.mark.parametrize("template", ["{{ doc('status') }}", 'Note: {{doc("status")}} Really.'])
 def test_a_doc_block_stays_a_doc_block(template):
     shop(DOCS)

@@ -94,6 +94,7 @@ def _digest(entry: Entry) -> str:
 
 
 def _without_copy(entry: Entry) -> list[tuple[str, object]]:
+    """The sorted pairs, less any that are empty: `config` and `meta` may hold only the mark."""
     pairs = [
         (str(key), _without_copy(value) if isinstance(value, dict) else value)
         for key, value in entry.items()

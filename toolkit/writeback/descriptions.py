@@ -156,6 +156,8 @@ class _TableWriter:
             entry = _repeat(file, self.inherited[column])
         elif self._may_be_declared_by_jinja:
             raise Skip(Obstacle.JINJA_NAME)
+        elif table_entry.get("external") and self._folder.creates_external_tables:
+            raise Skip(Obstacle.EXTERNAL)
         else:
             upper = self._folder.prefers_upper_case
             entry = self._names.new_entry(column, self._table.adapter, prefer_upper_case=upper)

@@ -3,6 +3,7 @@
 Entries are looked up in the files as they are now, which may be newer than the manifest.
 """
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,9 +17,10 @@ from toolkit.errors import ToolkitError, as_list
 from toolkit.writeback.entries import Entry, append_entry, entries_in
 from toolkit.writeback.outcomes import Obstacle, Skip
 from toolkit.writeback.placement import Example, Habits
-from toolkit.writeback.yaml_file import YamlFile
+from toolkit.writeback.yaml_file import YamlFile, read_if_exists
 
 PROJECT_FILE = "dbt_project.yml"
+_PACKAGE_LISTS = ("packages.yml", "dependencies.yml", "package-lock.yml")
 _PACKAGE_FOLDERS = ("dbt_packages", "dbt_modules")
 # The settings that name the folders in which dbt looks for YAML, with their defaults.
 _SEARCHED = {
@@ -104,7 +106,7 @@ class DbtFolder:
         for file in self._read_files(settings):
             for key, declaration in _declarations_in(file):
                 self._declarations[key].append(declaration)
-        # Taken before anything is added, so that our own entries never count as a habit.
+        # Taken before anything is added, so that the order of the models makes no difference.
         self._examples = list(self._find_examples())
 
     def find(self, table: Table) -> Declaration | None:
@@ -155,6 +157,12 @@ class DbtFolder:
         in_capitals = [str(column.get("name")).isupper() for column in columns]
         return 2 * sum(in_capitals) > len(in_capitals)
 
+    @cached_property
+    def creates_external_tables(self) -> bool:
+        """Whether it installs dbt-external-tables, which builds a table from a source's columns."""
+        lists = (read_if_exists(self.root / name) or b"" for name in _PACKAGE_LISTS)
+        return any(re.search(rb"dbt[-_]external[-_]tables", each) for each in lists)
+
     def _find_own_tables(self, project: Project) -> dict[str, Table]:
         packages = {table.package for table in self.tables.values() if table.package}
         names = packages | {part.name for part in project.parts}
@@ -198,7 +206,7 @@ class DbtFolder:
         real = path.resolve()
         if real not in self.files:
             is_writable = real.is_relative_to(self.root) and not self._is_installed(real)
-            name = (real if is_writable else path).relative_to(self.root).as_posix()
+            name = Path(os.path.relpath(real if is_writable else path, self.root)).as_posix()
             self.files[real] = YamlFile(self.root, name, is_writable=is_writable, like=like)
         return self.files[real]
 

@@ -24,6 +24,7 @@ class Obstacle(StrEnum):
     OTHER_FIELD = "The source declares another loaded_at_field than the column that was chosen."
     ANCHOR = "A YAML anchor shares this entry, so the change would show in other places too."
     CONTRACT = "The model's contract is enforced, and does not list this column."
+    EXTERNAL = "dbt-external-tables builds this source from its columns, and this is not one."
     JINJA_NAME = "A name in this file is computed by Jinja, so we cannot tell which entry this is."
     JINJA_VERSION = "dbt does not allow doc() or other Jinja in the description of a version."
     OUTSIDE = "The file lies outside the project, or among its installed packages."
