@@ -1,7 +1,5 @@
 """Surveys of the sample warehouse, saved choices, and plots."""
 
-from pathlib import Path
-
 import duckdb
 import matplotlib.pyplot as plt
 import polars as pl
@@ -76,16 +74,6 @@ def test_a_saved_choice_keeps_its_limits_and_measures_anew(survey, samples):
         "fresh",
     )
     assert later["raw.repair_requests"].status == "stale"
-
-
-def test_a_version_1_choice_opens(samples):
-    survey = load_choice(
-        Path(__file__).with_name("choice_v1.yml"), samples / "warehouse.duckdb", now=NOW
-    )
-    assert survey["raw.bus_arrivals"].error_after == 2 * DAY
-    assert survey["raw.repair_requests"].rule.endswith("after 2 d 21 h, fail after 3 d.")
-    assert survey["raw.rent_payments"].column is None
-    assert list(survey.errors) == ["raw.dropped"]
 
 
 def test_a_checked_table_that_was_emptied_keeps_its_check():

@@ -130,7 +130,10 @@ def survey_freshness(
         for label, check in saved.items():
             verdict = reader.locate(database, _saved_verdict(label, check, clock, settings))
             earlier[verdict.place.name.label if verdict.place else label] = verdict
-        verdicts = dict(earlier) if tables is None and schema is None else {}
+        verdicts = {}
+        if tables is None and schema is None:
+            # A saved check is reported even if its table is no longer listed.
+            verdicts = {label: each for label, each in earlier.items() if not each.check.is_open}
         for label, name in _wanted(database, reader, tables, schema).items():
             verdict = Verdict(label, new_check, clock, settings)
             if label in earlier:
@@ -222,7 +225,7 @@ def _survey(verdicts: list[Verdict], reader: Reader, clock: Clock) -> Survey:
 
 
 def _new_check(clock: Clock, options: Options) -> Check:
-    return Check(None, NOT_EXAMINED, timezone=clock.zone.key, **_saved_options(options))
+    return Check(None, NOT_EXAMINED, **_saved_options(options)).in_zone(clock.zone.key)
 
 
 def _saved_options(options: Options) -> dict[str, Any]:
@@ -246,7 +249,8 @@ def _wanted(
     """The tables to survey, by label. One that cannot be found has no name, and fails later."""
     wanted: dict[str, Name | None] = {}
     if tables is not None:
-        for table in convert(as_list(tables), list[str], "tables="):
+        names: list[str] = as_list(tables)
+        for table in convert(names, list[str], "tables="):
             try:
                 name = reader.find(database, table)
                 wanted[name.label] = name
@@ -290,7 +294,7 @@ def _overridden(database: Database, verdict: Verdict, changes: dict[str, Any]) -
         options = Options.parse(msgspec.structs.asdict(verdict.options) | given)
         clock = Clock.parse(verdict.clock.now, changes.get("timezone") or check.timezone)
         saved = {key: value for key, value in _saved_options(options).items() if key in given}
-        check = check.but(timezone=clock.zone.key, urn=changes.get("urn", check.urn), **saved)
+        check = check.but(urn=changes.get("urn", check.urn), **saved).in_zone(clock.zone.key)
         if any(getattr(check, key) != getattr(verdict.check, key) for key in _SHAPE_THE_SCHEDULE):
             check = check.but(schedule=None)
         if changes.get("warn_after") or changes.get("error_after"):

@@ -98,6 +98,11 @@ class Check(_Section, frozen=True):
         return bool(self.warn_after or self.error_after)
 
     @property
+    def is_open(self) -> bool:
+        """Whether nothing has been decided, so that an examination may suggest a column."""
+        return self.column is None and not (self.is_retired or self.has_limits)
+
+    @property
     def is_borrowed(self) -> bool:
         """Whether its rule is a schedule that was not fitted to the table's own history."""
         return bool(self.schedule and self.schedule.taken_from and not self.has_limits)
@@ -119,6 +124,10 @@ class Check(_Section, frozen=True):
 
     def but(self, **changes: Any) -> "Check":
         return msgspec.structs.replace(self, **changes)
+
+    def in_zone(self, zone: str) -> "Check":
+        # Setting the default anew would have it written to the file.
+        return self if zone == self.timezone else self.but(timezone=zone)
 
     def with_column(self, column: str) -> "Check":
         """The user's own column. What was learnt of another column does not hold for it."""

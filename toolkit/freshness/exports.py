@@ -81,10 +81,7 @@ class Exports(ABC):
           schema: raw
         """
 
-        def escaped(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {key: escaped(each) for key, each in value.items() if each is not None}
-            return _without_jinja(value) if isinstance(value, str) else value
+        from toolkit.dbt import templates
 
         sources: dict[tuple[str | None, str, str], dict[str, Any]] = {}
         for check in self._checked():
@@ -95,10 +92,11 @@ class Exports(ABC):
             elif check.place.name.database:
                 # Two databases may each have a schema of this name.
                 source = f"{database}_{schema}"
-            header = escaped({"name": source, "database": database, "schema": schema})
+            header = {"name": source, "database": database, "schema": schema}
+            header = templates.escape({key: value for key, value in header.items() if value})
             entry = {"name": name, "identifier": table, "quoting": {"identifier": True}}
             listed = sources.setdefault((database, schema, source), header | {"tables": []})
-            listed["tables"].append(escaped(entry | {"config": check.dbt_settings()}))
+            listed["tables"].append(templates.escape(entry | {"config": check.dbt_settings()}))
         return to_yaml({"version": 2, "sources": list(sources.values())})
 
     def to_sodacl(self) -> str:
@@ -174,9 +172,3 @@ def _dbt_database(place: Place) -> str | None:
     database = place.name.path[0]
     is_real = database not in ("", _IN_MEMORY) and place.engine not in _WITHOUT_DATABASES
     return database if is_real else None
-
-
-def _without_jinja(text: str) -> str:
-    """dbt renders every text as a template."""
-    templated = any(mark in text for mark in ("{{", "{%", "{#"))
-    return text.replace("{", "{{ '{' }}") if templated else text

@@ -1,21 +1,19 @@
 """The options that every freshness call takes, checked once."""
 
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
 from toolkit.errors import ToolkitError, check_known
 from toolkit.files import convert
 from toolkit.freshness.timing import as_span
-from toolkit.freshness.timing import whole_units as whole_units
 from toolkit.warehouse import QueryOptions
 
 
 class Options(QueryOptions, frozen=True):
     """`detect_freshness` describes each."""
 
-    threads: Annotated[int, msgspec.Meta(ge=1, le=64)] = 8
     holidays: str | None = None
     lag: timedelta | None = None
 

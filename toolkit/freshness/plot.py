@@ -70,10 +70,10 @@ def plot_columns(
             ax.stairs(tops, edges / DAY, baseline=row + 0.4, fill=True, color=colour)
             if len(before := times[times < start]):
                 text = f"← {share(len(before), len(times))} earlier, from {_day(before.min())}"
-                ax.text(start / DAY, row - 0.25, f" {text}", size=8)
+                ax.text(start / DAY, row - 0.22, f" {text}", size=8)
             if len(after := times[times > end]):
                 text = f"{share(len(after), len(times))} later, to {_day(after.max())} →"
-                ax.text(end / DAY, row - 0.25, text, size=8, ha="right")
+                ax.text(end / DAY, row - 0.22, text, size=8, ha="right")
         filled = [share(len(times), sample.height) for times in values.values()]
         labels = [f"{theme.clip(n, 26)}\n{f} filled" for n, f in zip(values, filled, strict=True)]
         ax.set_yticks(range(len(values)), labels)
@@ -92,7 +92,8 @@ def _time_range(values: dict[str, Seconds], chosen: str | None, now: float) -> t
     main = values[chosen] if chosen and len(values.get(chosen, ())) else everything
     first = min(np.quantile(main, 0.01), now)
     length = max(now - first, DAY)
-    start, end = max(everything.min(), first - length), min(everything.max(), now + length)
+    nearby = everything[(first - length <= everything) & (everything <= now + length)]
+    start, end = nearby.min(), nearby.max()
     return start - length / 50, end + length / 50
 
 

@@ -23,6 +23,7 @@ from toolkit.warehouse import (
     Database,
     Name,
     NoSuchTable,
+    QueryStopped,
     Table,
     find_table,
     name_table,
@@ -63,7 +64,7 @@ class Reader:
                         verdict = replace(verdict, clock=clock)
                     return step(database, verdict)
             except ToolkitError as error:
-                return replace(verdict, error=error)
+                return replace(verdict, error=_if_missing(database, verdict) or error)
 
         if not verdicts:
             return []
@@ -131,10 +132,9 @@ class Reader:
         if verdict.place:
             return verdict
         check, parts = verdict.check, verdict.table.split(".")
-        has_no_check = check.is_retired or (check.column is None and not check.has_limits)
         if check.detected:
             name = name_table(database, check.detected.table or parts)
-        elif verdict.is_decided and has_no_check:
+        elif verdict.is_decided and (check.is_retired or check.is_open):
             name = name_table(database, parts[-3:])
         elif verdict.is_decided:
             try:
@@ -233,7 +233,7 @@ def adopt_column(verdict: Verdict) -> Verdict:
 def measure(database: Database, verdict: Verdict) -> Verdict:
     """One bounded query for a whole saved check, and none for a table that has no check."""
     check = verdict.check
-    if check.is_retired or not (check.column or check.has_limits):
+    if check.is_retired or check.is_open:
         return verdict
     encoding, limits = verdict.encoding, verdict.limits
     if encoding is None or limits is None or encoding.column != check.column:
@@ -242,6 +242,8 @@ def measure(database: Database, verdict: Verdict) -> Verdict:
     since = verdict.clock.now - max(RECENT, limits.error_after)
     try:
         arrivals = read_arrivals(table, encoding, verdict.clock, since)
+    except QueryStopped:
+        raise
     except ToolkitError:
         if table.columns.get(encoding.column) == encoding.storage:
             raise
@@ -267,6 +269,16 @@ def why_no_check(evidence: Evidence) -> str:
         return Status.EMPTY.value
     has_times = evidence.ranked["newest_sampled"].count() > 0
     return Status.STATIC.value if has_times else Status.NO_CANDIDATES.value
+
+
+def _if_missing(database: Database, verdict: Verdict) -> NoSuchTable | None:
+    """A saved table is not looked up until it fails. If it is gone, that is the clearer message."""
+    if verdict.place and verdict.is_decided:
+        try:
+            find_table(database, verdict.place.name.label)
+        except ToolkitError as error:
+            return error if isinstance(error, NoSuchTable) else None
+    return None
 
 
 def _table(database: Database, verdict: Verdict) -> Table:

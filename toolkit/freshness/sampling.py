@@ -59,8 +59,8 @@ def sample_datetimes(
         options: `n` (1,000) rows, or the whole of a smaller table; `method`, "random" or "limit";
             `repeats` (5) random samples; their `seed` (0); `where`, a SQL condition for every
             query; `dayfirst`, for text such as 01/02/2026; `timeout` (300) seconds for each query;
-            `max_bytes` that BigQuery may bill for one; and `on_query`, a function such as `print`
-            that gets each query before it runs.
+            `max_bytes` (100 GB) that BigQuery may bill for one; and `on_query`, a function such as
+            `print` that gets each query before it runs.
 
     >>> tk.sample_datetimes("data/samples/warehouse.duckdb", "raw.repair_requests").frame.columns
     ['logged_at', 'due_date', 'escalated_at']

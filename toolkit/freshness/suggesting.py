@@ -5,10 +5,11 @@ from dataclasses import replace
 from datetime import timedelta
 
 from toolkit.freshness.dbt_nodes import DbtNodes
-from toolkit.freshness.timing import Interval, Kind, Schedule, holiday_days
+from toolkit.freshness.timing import Interval, Kind, Schedule, holiday_days, recognise_calendar
 from toolkit.freshness.verdict import Verdict
 from toolkit.warehouse import DAY, WEEK
 
+RESTS_ON_HOLIDAYS = ("office hours", "business days")
 # With nothing to go by, a table is taken to be rebuilt at least weekly.
 DEFAULT = Schedule("rebuilt", Interval(WEEK), warn_when_overdue=DAY, fail_when_overdue=3 * DAY)
 # dbt builds a model at least daily if its parents move that often, and may take a day to.
@@ -24,6 +25,11 @@ def with_fitted_schedule(verdict: Verdict) -> Verdict:
         return verdict
     holidays = holiday_days(check.holidays, clock.now.year)
     schedule = verdict.evidence.fit(clock.wall(clock.now), holidays, check.lag_seconds)
+    history = verdict.evidence.history
+    if history and schedule and schedule.rhythm in RESTS_ON_HOLIDAYS and not check.holidays:
+        # A calendar that we only recognise excuses its holidays, and tightens nothing.
+        check = check.but(holidays=recognise_calendar(history, clock.now.year))
+        schedule = replace(schedule, holidays=holiday_days(check.holidays, clock.now.year))
     return replace(verdict, check=check.with_schedule(schedule))
 
 

@@ -15,7 +15,7 @@ from toolkit.freshness.choice import Check, Limits
 from toolkit.freshness.columns import Evidence
 from toolkit.freshness.dbt_nodes import Node
 from toolkit.freshness.options import Options
-from toolkit.freshness.timing import Schedule, Seconds, words
+from toolkit.freshness.timing import Schedule, Seconds, days_off, words
 from toolkit.warehouse import DAY, DIALECTS, Clock, Encoding, Name
 
 
@@ -174,7 +174,8 @@ class Verdict:
         if not (self.schedule and saved):
             return f"Check {column} once more loads have arrived."
         about = self.schedule.rhythm + (f", by {saved.taken_from}" if saved.taken_from else "")
-        return f"Check {column} ({about}): {self.schedule.describe(self.clock.zone.key)}."
+        rule = self.schedule.describe(self.clock.zone.key, self.check.holidays)
+        return f"Check {column} ({about}): {rule}."
 
     @property
     def finding(self) -> str:
@@ -224,6 +225,11 @@ class Verdict:
             notes.append(f"Left out {count(self.future_rows, 'row')} dated after now.")
         if self.schedule and self.schedule.rhythm == "bursty" and not self.own_limits:
             notes.append("Rows come in bursts, so no tight threshold is possible.")
+        if missed := self._unexplained_days_off:
+            notes.append(
+                f"It had no rows on {count(missed, 'working day')}. If it rests on public "
+                "holidays, pass holidays=, such as 'US' or 'GB-ENG'."
+            )
         if self._waits_for_dates:
             notes.append(
                 "Dates get one more period to land. If they always land by, say, 08:00 on the "
@@ -232,6 +238,14 @@ class Verdict:
         if self.evidence and self.check.column:
             notes += self.evidence.notes(self.check.column, self.limits and self.limits.warn_after)
         return [*notes, *self.warnings]
+
+    @property
+    def _unexplained_days_off(self) -> int:
+        history = self.evidence.history if self.evidence else None
+        keeps_office_hours = self.schedule and self.schedule.rhythm == "office hours"
+        if not (history and keeps_office_hours) or self.check.holidays or self.own_limits:
+            return 0
+        return len(days_off(history)[1])
 
     @property
     def _waits_for_dates(self) -> bool:

@@ -20,7 +20,7 @@ from toolkit.freshness.timing import (
     fit_schedule,
     seconds,
 )
-from toolkit.warehouse import DAY, YEAR, Clock, Encoding, Hours, Table, TimeSample, read_hours
+from toolkit.warehouse import DAY, WEEK, YEAR, Clock, Encoding, Hours, Table, TimeSample, read_hours
 
 # Each column that is tried costs a scan of the table.
 MOST_TRIED = 3
@@ -158,13 +158,14 @@ class Chooser:
         return kind is Kind.YOUNG or is_new_stamp or names.is_load(arrivals.column)
 
     def _says_more(self, arrivals: Arrivals, stamp: str) -> bool:
-        """Whether a column beats a rebuild's stamp. A regular feed also shows a stall upstream."""
+        """Whether a column beats a rebuild's stamp. A brisk feed also shows a stall upstream."""
         history = arrivals.history
         if history.last[-1] > self.values[stamp].max() + LONGEST_REBUILD:
             return True
         if history.kind(self.now) is not Kind.FEED or names.is_unlikely(arrivals.column):
             return False
-        return fit_schedule(history).rhythm != "bursty"
+        warn_after, _ = fit_schedule(history).flat_limits(self.clock.now.year)
+        return warn_after <= WEEK
 
     def _is_calendar(self) -> bool:
         """One row for each day, with days to come, and no stamp that moves."""

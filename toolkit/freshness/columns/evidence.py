@@ -116,5 +116,5 @@ def _measure_lag(sample: TimeSample, ranked: pl.DataFrame, column: str, now: flo
             if lag >= WEEK:
                 # A long lag is real only if no row ever lands much sooner.
                 lag = min(lag, 2 * delays.min())
-            return round(lag / HOUR) * HOUR
+            return float(round(lag / HOUR) * HOUR)
     return None

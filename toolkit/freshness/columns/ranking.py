@@ -119,7 +119,7 @@ class Column:
     def offsets(self, other: "Column") -> Seconds:
         """How much later than `other` it is, in the rows that have both."""
         offsets = self.values - other.values
-        return offsets[~np.isnan(offsets)]
+        return np.asarray(offsets[~np.isnan(offsets)])
 
 
 def rank(sample: TimeSample, clock: Clock) -> pl.DataFrame:

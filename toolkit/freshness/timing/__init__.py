@@ -12,7 +12,8 @@ from toolkit.freshness.timing.history import (
     Seconds,
     seconds,
 )
-from toolkit.freshness.timing.schedule import Schedule, holiday_days
+from toolkit.freshness.timing.holidays import days_off, holiday_days, recognise_calendar
+from toolkit.freshness.timing.schedule import Schedule
 from toolkit.freshness.timing.spans import Span, as_span, span_text, whole_units, words
 
 __all__ = [
@@ -29,9 +30,11 @@ __all__ = [
     "Span",
     "as_span",
     "current_rhythm",
+    "days_off",
     "fit_schedule",
     "holiday_days",
     "parse_due",
+    "recognise_calendar",
     "run_backtest",
     "seconds",
     "span_text",

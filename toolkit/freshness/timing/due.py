@@ -35,7 +35,7 @@ _WEEKS_FOR_HOLIDAYS = 6
 _MOST_WEEKS = 520
 
 _ALL_WEEK = tuple((day * DAY, (day + 1) * DAY) for day in range(7))
-_DAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+_DAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:days?)?"
 _TIME = r"(?:[01]?\d|2[0-3]):[0-5]\d"
 _DAYS = rf"{_DAY}(?:-{_DAY})?"
 _TIMES = rf"{_TIME}(?:-(?:{_TIME}|24:00))?"
@@ -123,7 +123,6 @@ class LoadTimes:
     def text(self, spell: Callable[[float], str] = span_text) -> str:
         text = _by_day([(time, _clock(time % DAY)) for time in self.times], "at ")
         are_dates = all(time % DAY == 0 for time in self.times)
-        text = text.replace("Mon-Sun", "daily")
         return text.replace(" at 00:00", "") if are_dates else text
 
     def _calendar(self, around: Seconds, holidays: Holidays, more: int = 0) -> Seconds:
@@ -193,6 +192,11 @@ def _open_hours(week: list[tuple[int, str]]) -> tuple[Period, ...]:
     return periods(is_open.reshape(7, -1))
 
 
+def weekday(days: npt.ArrayLike) -> npt.NDArray[np.int64]:
+    """0 for Monday to 6 for Sunday, given days counted from 1970."""
+    return (np.asarray(days, dtype=np.int64) - FIRST_MONDAY // DAY) % 7
+
+
 def periods(is_open: Mask) -> tuple[Period, ...]:
     """The runs of open cells in a grid with a row for each day of the week."""
     cell = DAY // is_open.shape[1]
@@ -213,6 +217,8 @@ def _by_day(entries: Iterable[tuple[float, str]], prefix: str) -> str:
 
 
 def _day_names(days: list[int]) -> str:
+    if len(days) == len(DAY_NAMES):
+        return "daily"
     firsts = [DAY_NAMES[day] for day in days if day - 1 not in days]
     lasts = [DAY_NAMES[day] for day in days if day + 1 not in days]
     runs = zip(firsts, lasts, strict=True)

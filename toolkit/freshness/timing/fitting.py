@@ -17,7 +17,7 @@ from toolkit.freshness.timing import patterns
 from toolkit.freshness.timing.due import FIRST_MONDAY, Due, Holidays, Interval, LoadTimes
 from toolkit.freshness.timing.history import ALIKE, History, Mask, Seconds
 from toolkit.freshness.timing.schedule import Schedule
-from toolkit.warehouse import DAY, EPOCH, HOUR, WEEK
+from toolkit.warehouse import DAY, EPOCH, HOUR, MONTH, WEEK
 
 # However punctual a feed has been, it gets this long before a warning.
 LEAST_GRACE = {
@@ -34,16 +34,22 @@ LEAST_GRACE = {
 # The rhythm of loads that come at most this far apart.
 RHYTHM_UP_TO = {"daily": 30 * HOUR, "weekly": 20 * DAY, "monthly": 70 * DAY, "quarterly": 200 * DAY}
 SUB_DAILY = 19 * HOUR
-# A feed that may skip a load for a holiday has had a day's grace already.
-GRACE_AFTER_A_SKIPPED_DAY = HOUR
+# A feed that may skip a load for a holiday, or has a long interval, has had most of its grace.
+GRACE_AFTER_A_LONG_WAIT = HOUR
 # The future will hold worse delays than the past, so the grace is this much longer.
 MARGIN = 1.4
+# The end of a day is seen on every day, so its worst is better known.
+CLOSING_MARGIN = 1.2
+# Where rows come at random, chance alone may raise this many alarms.
+CHANCE_ALARMS_A_MONTH = 0.05
+# Chance is estimated from this share of the gaps, the longest, if they are at least this many.
+TAIL_SHARE, FEWEST_IN_TAIL = 0.3, 30
 # One week's worst delay is taken for an incident, and one more for every so many weeks.
 WEEKS_PER_INCIDENT = 26
 # A pattern that is harder to read must notice stalls this much sooner to be chosen.
 CLEARLY_SOONER = 0.9
-# A working day is followed by a night at least this long, with hardly any rows in it.
-SHORTEST_NIGHT, ROWS_OUT_OF_HOURS = 9 * HOUR, 0.1
+# A working day is followed by a night at least this long, with hardly any rows but overtime.
+SHORTEST_NIGHT, ROWS_OUT_OF_HOURS, OVERTIME = 9 * HOUR, 0.05, 2 * HOUR
 # A fit looks back just over a year, or further for this many arrivals.
 LOOK_BACK, FEWEST_LOOKED_AT = 400 * DAY, 60
 # Outages are the lulls of a bursty feed if there are this many, taking this share of the time.
@@ -109,7 +115,7 @@ def _with_grace(due: Due, history: History, holidays: Holidays) -> Schedule:
     # A feed that rests at weekends rests on holidays too. Without a calendar, any day may be one.
     skipped = int(rhythm == "business days" and not holidays)
     if skipped:
-        least_grace = GRACE_AFTER_A_SKIPPED_DAY
+        least_grace = GRACE_AFTER_A_LONG_WAIT
     if rhythm not in ("office hours", "business days", "weekly") and not _rests(history, holidays):
         holidays = ()
 
@@ -122,8 +128,14 @@ def _with_grace(due: Due, history: History, holidays: Holidays) -> Schedule:
         if due.has_closed_hours:
             due = _fit_interval(due, history, silence, is_outage, holidays)
         usual = min(due.length, patterns.usual_gap(silence[~is_outage]))
-        longest_allowed = usual + MARGIN * (_worst(history, silence, is_outage) - usual)
+        longest_allowed = max(
+            usual + MARGIN * (_worst(history, silence, is_outage) - usual),
+            _longest_by_chance(silence[~is_outage], history.span),
+        )
         needed = longest_allowed - due.length
+        if due.has_closed_hours:
+            # What the interval has gained for a quiet end of the day is grace already.
+            least_grace = max(GRACE_AFTER_A_LONG_WAIT, least_grace + HOUR - due.length)
     grace = _round_up(max(least_grace, needed), GRACE_ROUNDING)
     return Schedule(rhythm, due, grace, loads_behind=skipped, holidays=holidays)
 
@@ -141,9 +153,12 @@ def _fit_interval(
     until_closing = closes[np.searchsorted(closes, history.gap_starts)] - history.gap_starts
     is_last_of_day = until_closing < history.gaps
     quiet_ends = np.where(is_last_of_day, np.minimum(until_closing, silence), 0)
-    length = max(
-        patterns.usual_gap(silence[~is_outage]), MARGIN * _worst(history, quiet_ends, is_outage)
+    normal = silence[~is_outage]
+    by_chance = _tail(normal)[1] * np.log(
+        is_last_of_day.sum().clip(1) / _alarms_allowed(history.span)
     )
+    seen = CLOSING_MARGIN * _worst(history, quiet_ends, is_outage)
+    length = max(patterns.usual_gap(normal), by_chance, seen)
     return replace(due, length=_round_up(max(length, HOUR), GRACE_ROUNDING))
 
 
@@ -152,6 +167,27 @@ def _worst(history: History, delays: Seconds, is_outage: Mask) -> float:
     weeks = np.sort(history.worst_of_each_week(np.where(is_outage, 0, delays)))
     incidents = 1 + len(weeks) // WEEKS_PER_INCIDENT if len(weeks) > 2 else 0
     return float(weeks[-1 - incidents])
+
+
+def _longest_by_chance(gaps: Seconds, span: float) -> float:
+    """The gap that rows at random times would exceed only rarely, however lucky the past has been.
+
+    Beyond any length, such gaps run on for the same mean time, so each further such time makes
+    them e times rarer. For a feed that ticks, that time is next to nothing.
+    """
+    start, mean_excess = _tail(gaps)
+    return float(start + mean_excess * np.log(max(1, (gaps > start).sum() / _alarms_allowed(span))))
+
+
+def _tail(gaps: Seconds) -> tuple[float, float]:
+    """Where the longer gaps start, and how far beyond that they run on average."""
+    start = float(np.quantile(gaps, 1 - TAIL_SHARE))
+    excess = gaps[gaps > start] - start
+    return start, float(excess.mean()) if len(excess) >= FEWEST_IN_TAIL else 0
+
+
+def _alarms_allowed(span: float) -> float:
+    return CHANCE_ALARMS_A_MONTH * span / MONTH
 
 
 def _rhythm(due: Due, history: History) -> str:
@@ -176,7 +212,9 @@ def _keeps_office_hours(due: Interval, history: History) -> bool:
     opens, closes = np.array(due.open_hours).T
     night = (np.append(opens[1:], opens[0] + WEEK) - closes).max()
     time_of_week = (history.first[:, None] - FIRST_MONDAY) % WEEK
-    is_in_hours = ((opens <= time_of_week) & (time_of_week < closes)).any(axis=1)
+    is_in_hours = ((opens - OVERTIME <= time_of_week) & (time_of_week < closes + OVERTIME)).any(
+        axis=1
+    )
     out_of_hours = history.rows[~is_in_hours].sum() / history.rows.sum()
     return bool(night >= SHORTEST_NIGHT and out_of_hours < ROWS_OUT_OF_HOURS)
 

@@ -4,9 +4,8 @@ Each function gives its pattern, or None if the history does not follow it.
 """
 
 import numpy as np
-import numpy.typing as npt
 
-from toolkit.freshness.timing.due import FIRST_MONDAY, Interval, LoadTimes, periods
+from toolkit.freshness.timing.due import Interval, LoadTimes, periods, weekday
 from toolkit.freshness.timing.history import History, Mask, Seconds
 from toolkit.warehouse import DAY, HOUR, WEEK
 
@@ -53,8 +52,8 @@ def load_times(history: History) -> LoadTimes | None:
         days_later, time_of_day = divmod(round((time + cut) / ROUNDING) * ROUNDING, DAY)
         load_days = np.unique(days[nearest == number]) + days_later
         weekdays = np.flatnonzero(_share_of_each_weekday(history, load_days) >= USUALLY)
-        week |= {float(weekday * DAY + time_of_day) for weekday in weekdays}
-        explained += np.isin(_weekday(load_days), weekdays).sum()
+        week |= {float(day * DAY + time_of_day) for day in weekdays}
+        explained += np.isin(weekday(load_days), weekdays).sum()
     return LoadTimes(tuple(sorted(week))) if explained >= MOST * len(starts) else None
 
 
@@ -82,7 +81,7 @@ def open_hours(history: History, how_often: float) -> Interval | None:
     activity = shares.sum(axis=1)
     is_open_day &= activity >= OPEN_HOUR * activity[is_open_day].max()
     by_hour = shares[is_open_day].mean(axis=0)
-    is_open_hour = by_hour >= how_often * by_hour.max()
+    is_open_hour = _without_breaks(by_hour >= how_often * by_hour.max())
     is_open: Mask = np.outer(is_open_day, is_open_hour) & (shares >= HARDLY_EVER)
     if is_open_hour.sum() < FEWEST_OPEN_HOURS or is_open.all() or not is_open.any():
         return None
@@ -106,6 +105,14 @@ def rounded(interval: float) -> float:
     return max(1, round(interval / unit)) * unit
 
 
+def _without_breaks(is_open_hour: Mask) -> Mask:
+    """Open but for the longest break, which is the night. The others may be only chance."""
+    hours = np.flatnonzero(is_open_hour)
+    steps = np.diff(hours, append=hours[0] + 24)
+    night = hours[steps.argmax()] + np.arange(1, steps.max())
+    return ~np.isin(np.arange(24), night % 24)
+
+
 def _quietest_time_of_day(moments: Seconds) -> float:
     times = np.sort(moments % DAY)
     gaps = np.diff(times, append=times[0] + DAY)
@@ -118,9 +125,5 @@ def _share_of_each_weekday(history: History, days: Seconds) -> Seconds:
     is_among = np.isin(normal, days)
     if history.span < SHORTEST_WEEKLY_HISTORY:
         return np.full(7, is_among.mean())
-    weekdays = _weekday(normal)
+    weekdays = weekday(normal)
     return np.asarray(np.bincount(weekdays, is_among, 7) / np.bincount(weekdays, None, 7).clip(1))
-
-
-def _weekday(days: npt.ArrayLike) -> npt.NDArray[np.int64]:
-    return (np.asarray(days, dtype=np.int64) - FIRST_MONDAY // DAY) % 7

@@ -6,14 +6,13 @@
 """
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from math import ceil
 
 import numpy as np
 import numpy.typing as npt
 
 from toolkit.display import count
-from toolkit.errors import ToolkitError
 from toolkit.freshness.timing.due import Due, Holidays, Interval
 from toolkit.freshness.timing.history import MIN_ARRIVALS, History, Seconds
 from toolkit.freshness.timing.spans import words
@@ -23,8 +22,6 @@ from toolkit.warehouse import DAY, EPOCH, HOUR, YEAR
 LATE_LOADS_OF_A_MISFIT = 2
 # A feed has sped up if its longest gap is under this share of the time between due loads.
 SPED_UP = 1 / 3
-# The years of holidays to load, either side of the present.
-HOLIDAY_YEARS = 3
 
 
 @dataclass(frozen=True)
@@ -56,13 +53,13 @@ class Schedule:
         warn = _longest_wait(self, year)
         return ceil(warn / HOUR) * HOUR, ceil((warn + self.warning_time) / HOUR) * HOUR
 
-    def describe(self, zone: str) -> str:
+    def describe(self, zone: str, calendar: str | None) -> str:
         """The whole rule as a clause."""
         text = f"rows are due {self.due.text(words)}"
         if not isinstance(self.due, Interval) or self.due.has_closed_hours:
             text += f" ({zone})"
         if self.holidays:
-            text += " but not on holidays"
+            text += f" but not on {calendar} holidays"
         if self.loads_behind:
             text += f", and may be {count(self.loads_behind, 'load')} behind"
         if self.lag:
@@ -96,21 +93,3 @@ def _longest_wait(schedule: Schedule, year: int) -> float:
     around = np.array([start, start + YEAR if schedule.holidays else start])
     moments = schedule.due.slowest_moments(around, schedule.holidays)
     return float((schedule.deadline(moments) - moments).max())
-
-
-@cache
-def holiday_days(code: str | None, year: int) -> Holidays:
-    """The public holidays around `year` of `GB` or `GB-SCT`."""
-    if not code:
-        return ()
-    import holidays
-
-    country, _, region = code.upper().partition("-")
-    years = range(year - HOLIDAY_YEARS, year + HOLIDAY_YEARS + 1)
-    try:
-        days = holidays.country_holidays(country, region or None, years)
-    except NotImplementedError:
-        raise ToolkitError(
-            f"There is no holiday calendar {code!r}. Pass an ISO code such as 'US' or 'GB-ENG'."
-        ) from None
-    return tuple(sorted((day - EPOCH.date()).days for day in days))
