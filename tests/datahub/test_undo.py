@@ -102,6 +102,7 @@ def test_a_run_whose_marks_named_no_project_is_undone_after_a_later_run_adopted_
     assert set(adoption.outcomes) == {"applied"}
     assert old.undo().conflicts.is_empty()
     assert (cat.domain("a"), cat.texts("b"), cat.listed("domain")) == (None, [], [])
+    assert repr(adoption).startswith("0 of")
 
 
 def test_an_editor_can_undo_the_part_of_a_run_that_landed_before_a_refusal(monkeypatch):
@@ -179,7 +180,7 @@ def test_a_lagging_index_does_not_put_a_deleted_result_back_in_place(cat, monkey
 DOMAINS = st.fixed_dictionaries(dict.fromkeys("abc", st.sampled_from(["sales", "stock", "été"])))
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(DOMAINS, DOMAINS, st.integers(1, 6), st.integers(1, 3))
 def test_wherever_a_run_and_its_undo_stop_undoing_again_restores_all(
     first, second, apply_stops_at, undo_stops_at

@@ -68,11 +68,6 @@ def find_receipt(given: str) -> Path:
     return listed if listed.is_file() else Path(given)
 
 
-def report(receipt: "Receipt") -> None:
-    if print_receipt(receipt):
-        raise SystemExit(1)
-
-
 def print_receipt(receipt: "Receipt") -> bool:
     """Print a receipt with its conflicts, and return whether it has any."""
     from toolkit.display import show

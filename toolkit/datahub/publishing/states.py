@@ -48,11 +48,9 @@ def state_of(change: Change, current: Stored | None, plan_id: str) -> Outcome:
     if current and has_value(current, change.value):
         if is_written_by_run(current, change, plan_id):
             return Outcome.APPLIED
+        # A change that adopts a value writes only a new mark, so the value alone is not enough.
         if change.adopts and change.stored and current.run_id == change.stored.run_id:
             return Outcome.NOT_APPLIED
-        return Outcome.ALREADY_THERE
-    if change.adopts:
-        # It had no value to write, only a mark, so an edit does not conflict with it.
         return Outcome.ALREADY_THERE
     if change.aspect == EVENT:
         # The server shows only the latest result, and a later one makes ours needless.

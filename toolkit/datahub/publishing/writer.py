@@ -55,7 +55,7 @@ def apply(client: Client, changes: Sequence[Change], plan_id: str) -> list[Outco
         if state is not Outcome.NOT_APPLIED:
             outcomes.append(state)
         elif (change.urn, change.aspect) not in attempted:
-            outcomes.append(Outcome.ALREADY_THERE if change.adopts else Outcome.CONFLICT)
+            outcomes.append(Outcome.CONFLICT)
         else:
             # The server indexes a time series after it has replied.
             outcomes.append(Outcome.QUEUED if change.aspect == EVENT else state)
