@@ -68,6 +68,30 @@ def test_source_folders_beside_the_layer_that_they_feed_are_not_domains():
     assert domains(*nodes, *several("appli/sols", 4, "parcelles")) == {"eau", "sols"}
 
 
+@pytest.mark.parametrize("topics", [("kpi", "board"), ("paie_a", "paie_b")])
+def test_a_report_on_top_of_the_domains_does_not_make_feeders_of_them(topics):
+    parts = [f"{subject}_{letter}" for subject in SUBJECTS for letter in "abcde"]
+    nodes = [model(f"{part[:-2]}/{part}/{part}_{n}") for part in parts for n in range(2)]
+    for topic, letter in zip(topics, "ab", strict=True):
+        read = ["ventes_a_0", "stocks_a_0"] if topic == "kpi" else []
+        nodes += several(f"trimestre/{topic}", 4, f"paie_{letter}_0", *read)
+    chosen = by_name(compared(*nodes).choose())
+    assert [chosen[f"{subject}_c_0"] for subject in SUBJECTS] == list(SUBJECTS)
+
+
+def test_subjects_in_a_listed_layer_are_kept_when_another_layer_reads_them():
+    nodes = pipelines(SUBJECTS, *["reporting/{s}/{name}"] * 2, "published/for_{word}/{name}")
+    assert domains(*nodes) >= set(SUBJECTS)
+
+
+def test_a_prefix_counts_its_names_in_every_layer():
+    words = {"bronze": ["raw_feed"], "gold": ["towns", "years"]}
+    nodes = [
+        model(f"{layer}/{layer}_{s}_{w}") for layer in words for w in words[layer] for s in SUBJECTS
+    ]
+    assert domains(*nodes) == set(SUBJECTS)
+
+
 def test_a_domain_with_layers_of_its_own_stands_beside_the_marts():
     nodes = [*several("marts/hr", 9), *several("marts/law", 9), *several("hackday", 2)]
     assert domains(*nodes, model("loans/gold/a")) == {"hr", "law", "loans"}

@@ -250,7 +250,7 @@ class DomainChoice(Result):
             since: An earlier manifest, an earlier choice, or a hub. A manifest is given the same
                 arguments, and so its own recommendation if no strategy was named.
 
-        >>> choice = tk.compare_domains(tk.load_dbt("data/samples/target")).choose()
+        >>> choice = tk.compare_domains(tk.load_dbt("data/samples/target")).choose("fqn")
         >>> "moved" in choice.drift(tk.load_dbt("data/samples/earlier")).frame["change"]
         True
         """

@@ -1,6 +1,7 @@
 """Tells layers and source systems from subjects by their lineage, in any language."""
 
 import re
+from collections import defaultdict
 
 import numpy as np
 import numpy.typing as npt
@@ -74,9 +75,18 @@ def parallel_layers(models: Models, outer: pl.Series, inner: pl.Series) -> set[s
         }
     )
     pairs = layout.crossing(edges.drop_nulls()).group_by("upstream", "downstream")
-    counted = pairs.agg(share=pl.mean("is_same"), names=pl.col("name").filter("is_same").n_unique())
-    parallel = counted.filter(pl.col("share") > 0.5, pl.col("names") > 1)
-    return {*parallel["upstream"], *parallel["downstream"]}
+    counted = pairs.agg(share=pl.mean("is_same"), names=pl.col("name").filter("is_same").unique())
+    parallel = counted.filter(pl.col("share") > 0.5, pl.col("names").list.len() > 1)
+    shared = defaultdict(set)
+    for upstream, downstream, _, names in parallel.rows():
+        shared[upstream].update(names)
+        shared[downstream].update(names)
+    # A large domain is no layer just because a report repeats two of its many subfolders.
+    return {
+        folder
+        for folder, names in shared.items()
+        if share_of(inner.filter(outer == folder).drop_nulls().is_in(names).to_numpy()) > 0.5
+    }
 
 
 def source_systems(models: Models, keys: pl.Series) -> set[str]:

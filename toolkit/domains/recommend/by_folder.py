@@ -111,18 +111,22 @@ class FolderSearch:
 
     def _without_feeders(self, level: Level, main: Level) -> Level:
         """The level, less the folders that prepare data for `main`, as staging folders would."""
-        if level.parent is main.parent or level.parent.kind is Kind.MARTS or not level.subjects:
+        is_in_listed_layer = level.parent.path and level.parent.kind is not Kind.UNLISTED
+        if level.parent is main.parent or is_in_listed_layer or not level.subjects:
             return level
         in_main = self.tree.mask(main.subjects)
         feeds_main = self.models.upstream_of(in_main)
         # A few edges may run back from `main`, so a feeder has to feed it more than that.
         share_running_back = self.models.upstream_of(self.tree.mask(level.subjects))[in_main].mean()
         main_domains = set(main.subjects.values())
-        return level.keeping(
+        feeders = [
             folder
             for folder, domain in level.subjects.items()
-            if domain in main_domains or feeds_main[folder.nodes].mean() <= share_running_back
-        )
+            if domain not in main_domains and feeds_main[folder.nodes].mean() > share_running_back
+        ]
+        if not self.tree.is_destination(main.subjects, feeders):
+            return level
+        return level.keeping(folder for folder in level.subjects if folder not in feeders)
 
     def _counted(self, levels: list[Level]) -> Mask:
         """The finished models, less those in other folders that only lead up to these levels."""

@@ -53,6 +53,7 @@ class Models:
         packages: An installed package that holds most of the models, and so counts as the project.
         judged: The models of the project and of that package.
         finished: Those of them that are not feeders; all of them, if every one is.
+        ends: The finished models that nothing reads.
     """
 
     def __init__(self, answers: Answers):
@@ -64,6 +65,7 @@ class Models:
         in_project = nodes["own"] | nodes["package"].is_in(self.packages).fill_null(False)
         self.judged: Mask = (nodes["model"] & in_project).to_numpy()
         self.finished = self.finished_among(self.judged)
+        self.ends: Mask = self.finished & (np.bincount(self.parent, minlength=nodes.height) == 0)
 
     def finished_among(self, models: Mask) -> Mask:
         finished: Mask = models & ~self.answers.nodes["feeder"].to_numpy()

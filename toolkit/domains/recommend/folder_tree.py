@@ -15,6 +15,9 @@ from toolkit.domains.recommend.evidence import Mask, Models
 MIN_SHARE_OF_WRAPPER = 0.85
 # A folder with this share of its lineage coming from, or going to, its siblings is a layer.
 MIN_SHARE_PASSING_THROUGH = 2 / 3
+# A layer holds at least this share of the models that nothing reads, of it and its feeders.
+# With less, it is a report on some domains that have finished models of their own.
+MIN_SHARE_OF_ENDS = 1 / 3
 # Layer words that are also the names of real departments and subjects.
 POSSIBLE_SUBJECTS = (
     *("model", "reporting", "reports", "analytics", "metrics", "ml", "audit", "monitoring"),
@@ -87,6 +90,13 @@ class FolderTree:
     def finished_in(self, *folders: Folder) -> int:
         return sum(int(self.models.finished[folder.nodes].sum()) for folder in folders)
 
+    def is_destination(self, folders: Iterable[Folder], feeders: Iterable[Folder]) -> bool:
+        """Whether the lineage through `feeders` largely ends in `folders`."""
+        ends, own_ends = (
+            int((self.models.ends & self.mask(each)).sum()) for each in (folders, feeders)
+        )
+        return ends >= MIN_SHARE_OF_ENDS * (ends + own_ends)
+
     def _walk(self, parent: Folder) -> Iterator[Folder]:
         yield parent
         if parent.kind is Kind.SUPPORTING:
@@ -120,8 +130,13 @@ class FolderTree:
             for folder in nested
             if len(folder.nodes) >= MIN_SHARE_OF_WRAPPER * level_size
             or folder.key in parallel
-            or self._builds_on(folder, in_subjects)
+            or (self._builds_on(folder, in_subjects) and self._ends_what_it_reads(folder, subjects))
         ]
+
+    def _ends_what_it_reads(self, folder: Folder, siblings: list[Folder]) -> bool:
+        upstream = self.models.upstream_of(self.mask([folder]))
+        feeders = [each for each in siblings if each is not folder and upstream[each.nodes].any()]
+        return self.is_destination([folder], feeders)
 
     def _subjects_named_like_layers(self, parent: Folder) -> list[Folder]:
         """Folders like `reporting` that stand among subjects, and have data of their own."""
