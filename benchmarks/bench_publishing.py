@@ -4,7 +4,6 @@ import multiprocessing
 import shutil
 import time
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from io import BytesIO
 
@@ -135,8 +134,7 @@ def publish_descriptions(size):
 def publish_freshness(size):
     now = datetime(2026, 3, 10, tzinfo=UTC)
     feed = pl.DataFrame({"at": pl.datetime_range(now - timedelta(30), now, "1h", eager=True)})
-    found = tk.detect_freshness(feed, now=now)
-    results = [replace(found, dataset=urn) for urn in table_urns(size)]
+    results = [tk.detect_freshness(feed, now=now, urn=urn) for urn in table_urns(size)]
     with catalogue("status", {}, table_urns(size)) as hub:
         yield lambda: hub.plan(*results).apply()
 
