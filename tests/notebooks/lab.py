@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import requests
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-PATIENCE = 180_000
+PATIENCE = 120_000
 PANEL = "jupyterapp.shell.currentWidget"
 
 

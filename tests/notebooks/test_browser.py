@@ -83,7 +83,7 @@ def test_a_moved_table_is_saved_and_a_hand_edit_survives(open_notebook, folder):
     assert "+  council_scorecard: housing" in notebook.text("editor.save()")
 
     file = folder / "choices/domains.yml"
-    typed = file.read_text().replace("overrides:\n", "overrides:\n  wards: health  # Ask Jo\n")
+    typed = file.read_text().replace("overrides:\n", "overrides:\n  wards: education  # Ask Jo\n")
     file.write_text(typed)
     notebook.run_all()
     assert file.read_text() == typed and "unchanged" in notebook.text("editor.save()")
@@ -117,7 +117,8 @@ def test_typed_limits_and_a_retired_check_are_saved_without_dbt(open_notebook, f
     use(cell, lambda: table.select_option(label="raw.tenancies (fresh)"))
     cell.get_by_label("Warn after").fill("30h")
     cell.get_by_label("Fail after").fill("2d")
-    use(cell, cell.get_by_role("button", name="Set these limits").click)
+    cell.get_by_role("button", name="Set these limits").click()
+    cell.get_by_text("warn after 30 h, fail after 2 d").wait_for()
     notebook.run("survey = editor.choice", below=True)
     checks = saved(folder, "freshness")["tables"]
     assert checks["raw.clinic_visits"]["column"] is None
@@ -150,10 +151,10 @@ def test_what_was_saved_is_published_only_when_asked_and_can_be_undone(open_note
     notebook.type_over("PUBLISH = False", "PUBLISH = True")
     notebook.run("PUBLISH = True")
     notebook.run("publisher.publish(")
-    assert domain_of("council_scorecard") == ["Housing"] and domain_of("wards") == ["Health"]
+    assert domain_of("council_scorecard") == ["Housing"] and domain_of("wards") == ["Education"]
     plan = notebook.go_to("tk.browse(plan.frame)")
     plan.get_by_label("Search:").fill("assertionInfo tenancies")
-    assert "1 d 6 h" in plan.locator("tbody tr", has_text="assertionInfo").first.inner_text()
+    assert "warn after 30 h" in plan.locator("tbody tr", has_text="assertionInfo").first.inner_text()
     notebook.close()
 
     notebook = open_notebook("04_publish")
