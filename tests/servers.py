@@ -12,10 +12,11 @@ from pathlib import Path
 
 import sqlalchemy
 
-TOOLS = Path(__file__).parent.parent / ".tools"
+TESTS = Path(__file__).resolve().parent
+TOOLS = TESTS.parent / ".tools"
 # PostgreSQL and MariaDB refuse to run as root.
 USER = "nobody" if os.geteuid() == 0 else None
-START_SECONDS = 300
+START_SECONDS = 600
 # Set before a cloud driver is imported: no look-up of cloud metadata, and no real login.
 OFFLINE = {
     "AWS_ACCESS_KEY_ID": "dummy",
@@ -145,8 +146,7 @@ def fakesnow():
     """An engine, on Snowflake's own driver, for fakesnow, which answers from DuckDB."""
     os.environ.update(OFFLINE)
     port = _free_port()
-    command = [_tool("fakesnow") / "bin" / "python", "-m", "uvicorn", "fakesnow.server:app"]
-    command += ["--host", "127.0.0.1", "--port", port]
+    command = [_tool("fakesnow") / "bin" / "python", TESTS / "warehouse" / "run_fakesnow.py", port]
     url = f"snowflake://toolkit:dummy@127.0.0.1:{port}/RAW/PUBLIC"
     login = {"account": "local", "protocol": "http"}
     login["session_parameters"] = {"CLIENT_TELEMETRY_ENABLED": False}

@@ -15,12 +15,12 @@ import sqlglot
 
 @contextmanager
 def serving(answer):
-    """Yield the URL of a server whose replies are `answer(path, headers, body)`: status, JSON."""
+    """Yield the URL of a server whose replies are `answer(path, body)`: status, JSON."""
 
     class Handler(BaseHTTPRequestHandler):
         def reply(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
-            status, content = answer(unquote(urlsplit(self.path).path), self.headers, body)
+            status, content = answer(unquote(urlsplit(self.path).path), body)
             data = json.dumps(content).encode()
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
@@ -75,7 +75,7 @@ class BigQuery:
                 f"{url}?user_supplied_client=true", connect_args=arguments
             )
 
-    def answer(self, path, headers, body):
+    def answer(self, path, body):
         project, *rest = path.partition("/projects/")[2].split("/")
         tables = [name.split(".") for name in self.extras if name.startswith(f"{project}.")]
         match rest:
@@ -189,9 +189,37 @@ class Athena:
                 "&poll_interval=0.02&glue_metadata_fallback=false&result_fetcher=GetQueryResults"
             )
 
-    def answer(self, path, headers, body):
-        action = headers["X-Amz-Target"].rpartition(".")[2]
-        return 200, getattr(self, re.sub(r"\B([A-Z])", r"_\1", action).lower())(body)
+    def answer(self, path, body):
+        match path.strip("/").split("/"):
+            case ["workgroups", name]:
+                version = {"EffectiveEngineVersion": "Athena engine version 3"}
+                return 200, {
+                    "WorkGroup": {"Name": name, "Configuration": {"EngineVersion": version}}
+                }
+            case ["data-catalogs", catalog, "databases"]:
+                return 200, {"DatabaseList": self._names(f"SHOW SCHEMAS FROM {catalog}")}
+            case ["data-catalogs", catalog, "databases", schema, "tables"]:
+                return 200, {
+                    "TableMetadataList": self._names(f"SHOW TABLES FROM {catalog}.{schema}")
+                }
+            case ["data-catalogs", catalog, "databases", schema, "tables", table]:
+                return 200, {"TableMetadata": self._table(catalog, schema, table)}
+            case ["query-executions"]:
+                return 200, {"QueryExecutionId": self._start(body)}
+            case ["query-executions", key]:
+                query = self.queries[key]
+                execution = {
+                    "QueryExecutionId": key,
+                    "Query": query["sql"],
+                    "Status": query["status"],
+                }
+                return 200, {"QueryExecution": execution}
+            case ["query-executions", key, "stop"]:
+                self.queries[key]["cursor"].cancel()
+                return 200, {}
+            case ["query-executions", key, "results"]:
+                return 200, {"ResultSet": self._results(self.queries[key])}
+        return 404, {"Message": f"Not found: {path}"}
 
     def _cursor(self, catalog=None, schema=None):
         import trino
@@ -199,32 +227,19 @@ class Athena:
         address = {"host": self.trino.host, "port": self.trino.port, "user": "athena"}
         return trino.dbapi.connect(**address, catalog=catalog, schema=schema).cursor()
 
-    def _rows(self, sql):
-        return self._cursor().execute(sql).fetchall()
+    def _names(self, sql):
+        rows = self._cursor().execute(sql).fetchall()
+        return [{"Name": name} for (name,) in rows if name != "information_schema"]
 
-    def get_work_group(self, body):
-        version = {"EffectiveEngineVersion": "Athena engine version 3"}
-        return {"WorkGroup": {"Name": "primary", "Configuration": {"EngineVersion": version}}}
-
-    def list_databases(self, body):
-        rows = self._rows(f"SHOW SCHEMAS FROM {body['CatalogName']}")
-        return {
-            "DatabaseList": [{"Name": name} for (name,) in rows if name != "information_schema"]
-        }
-
-    def list_table_metadata(self, body):
-        rows = self._rows(f"SHOW TABLES FROM {body['CatalogName']}.{body['DatabaseName']}")
-        return {"TableMetadataList": [{"Name": name} for (name,) in rows]}
-
-    def get_table_metadata(self, body):
-        name = '{CatalogName}.{DatabaseName}."{TableName}"'.format(**body)
-        table = {"Name": body["TableName"], "Columns": [], "PartitionKeys": []}
-        for column, kind, extra, _ in self._rows(f"SHOW COLUMNS FROM {name}"):
+    def _table(self, catalog, schema, name):
+        table = {"Name": name, "Columns": [], "PartitionKeys": []}
+        columns = self._cursor(catalog, schema).execute(f'SHOW COLUMNS FROM "{name}"').fetchall()
+        for column, kind, extra, _ in columns:
             listed = table["PartitionKeys" if extra == "partition key" else "Columns"]
             listed.append({"Name": column, "Type": kind.partition("(")[0]})
-        return {"TableMetadata": table}
+        return table
 
-    def start_query_execution(self, body):
+    def _start(self, body):
         context, key = body["QueryExecutionContext"], str(uuid.uuid4())
         cursor = self._cursor(context["Catalog"], context["Database"])
         query = {"sql": body["QueryString"], "cursor": cursor, "status": {"State": "RUNNING"}}
@@ -238,23 +253,16 @@ class Athena:
 
         self.queries[key] = query
         threading.Thread(target=run, daemon=True).start()
-        return {"QueryExecutionId": key}
+        return key
 
-    def get_query_execution(self, body):
-        query = self.queries[body["QueryExecutionId"]]
-        return {"QueryExecution": {**body, "Query": query["sql"], "Status": query["status"]}}
-
-    def stop_query_execution(self, body):
-        self.queries[body["QueryExecutionId"]]["cursor"].cancel()
-        return {}
-
-    def get_query_results(self, body):
-        query = self.queries[body["QueryExecutionId"]]
+    def _results(self, query):
         columns = [
             {"Name": name, "Type": re.sub(r"\(.*\)", "", kind)}
             for name, kind, *_ in query["cursor"].description
         ]
         rows = [[column["Name"] for column in columns], *query["rows"]]
         data = [[{} if v is None else {"VarCharValue": str(v)} for v in row] for row in rows]
-        metadata = {"ColumnInfo": columns}
-        return {"ResultSet": {"Rows": [{"Data": d} for d in data], "ResultSetMetadata": metadata}}
+        return {
+            "Rows": [{"Data": row} for row in data],
+            "ResultSetMetadata": {"ColumnInfo": columns},
+        }

@@ -32,8 +32,10 @@ class TestSnowflake(SameAnswers):
             connection.exec_driver_sql("CREATE DATABASE analytics")
             connection.exec_driver_sql("CREATE SCHEMA analytics.marts")
             connection.exec_driver_sql(
-                'CREATE TABLE analytics.marts.ticks AS SELECT "naive" AS t FROM "spellings"'
+                'CREATE TABLE analytics.marts.ticks AS SELECT "naive" AS t FROM raw.public."spellings"'
             )
+        # Creating a database makes it the session's own.
+        source.dispose()
         survey = tk.survey_freshness(source, ["analytics.marts.ticks", "My Orders"], now=NOW)
         assert {result.table: result.status for result in survey} == {
             "ANALYTICS.MARTS.TICKS": "fresh",

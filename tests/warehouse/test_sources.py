@@ -168,3 +168,24 @@ PANDAS = {
 def test_a_pandas_frame_as_people_hold_it(shape):
     found = tk.detect_freshness(PANDAS[shape](ROWS.to_pandas()), now=NOW)
     assert (found.column, found.newest) == ("t", utc(2026, 3, 10, 6))
+
+
+@pytest.mark.parametrize("file", [":memory:", "t.db"])
+def test_a_sqlite_connection_is_left_as_it_was(file):
+    with closing(sqlite3.connect(file)) as connection:
+        ROWS.select(T.dt.strftime("%d %b %Y %H:%M")).to_pandas().to_sql("t", connection)
+        functions = connection.execute("PRAGMA function_list").fetchall()
+        assert tk.detect_freshness(connection, now=NOW).newest == utc(2026, 3, 10, 6)
+        assert connection.execute("PRAGMA function_list").fetchall() == functions
+        connection.execute("DELETE FROM t")
+
+
+def test_a_column_that_fails_costs_only_that_column():
+    with duckdb.connect() as connection:
+        connection.register("rows", ROWS)
+        connection.execute(
+            "CREATE VIEW broken AS SELECT t, CAST('x' || t AS DATE) AS shipped_on, "
+            "CAST('x' || t AS BIGINT) AS amount FROM rows"
+        )
+        sample = tk.sample_datetimes(connection, "broken")
+    assert (list(sample.encodings), list(sample.unread)) == (["t"], ["shipped_on"])

@@ -96,7 +96,7 @@ def _as_hours(fetched: list[tuple[str, str, int, int]], encoding: Encoding, cloc
         return Hours(_HOURS.to_frame(), None, 0, None, None)
     firsts, lasts, rows, is_future = zip(*reversed(fetched), strict=True)
     # Both ends are decoded in one call, since a call costs more than its values do.
-    own = encoding.decode_ordered(pl.Series(firsts + lasts, dtype=pl.String))
+    own = encoding.decode_ordered(firsts + lasts)
     wall, size = encoding.on_wall(own, clock), len(rows)
     hours = pl.DataFrame({"first": wall[:size], "last": wall[size:], "rows": rows})
     past = size - is_future[-1]

@@ -4,6 +4,7 @@ import re
 
 _TIME_WORDS = (
     r"time|date|epoch|creat|modif|synced|loaded|\bdlt load id$"
+    r"|(refreshed|ingested|inserted|extracted|imported|built|processed|received)$"
     r"|\b(at|on|ts|dt|ds|day|ymd|yyyymm(dd)?)$|\b(month|period|hour)( key| id)?$"
 )
 _LAST_WORD_OF_A_TIME = r"\b(at|ts|dt|date|time|timestamp|datetime|epoch)( utc| local)?$"

@@ -1,5 +1,6 @@
 """How a column holds its times, and so how to read them in polars and in SQL."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -120,9 +121,12 @@ class Encoding:
         """SQL for an `ordered` value as the text that `decode_ordered` reads."""
         return dialect.text.format(value) if self.is_number else dialect.time_as_text(value)
 
-    def decode_ordered(self, text: pl.Series) -> pl.Series:
-        # The database has already turned any text into timestamps.
-        return (self if self.is_number else Encoding(self.column, Storage.TIMESTAMP)).decode(text)
+    def decode_ordered(self, texts: Sequence[str]) -> pl.Series:
+        """Like `decode`, for what `ordered_as_text` gives: a number, or the database's ISO text."""
+        if self.is_number:
+            return self.decode(pl.Series(texts, dtype=pl.String))
+        # For the few values of a scheduled check, Python is many times quicker than polars.
+        return pl.Series([_from_iso(text) for text in texts], dtype=pl.Datetime("us"))
 
     def hour(self, dialect: Dialect, value: str) -> str:
         """SQL that is equal for the `ordered` values of one hour."""
@@ -178,6 +182,14 @@ class Encoding:
 
     def _on_own_clock(self, moment: datetime, clock: Clock) -> datetime:
         return moment.astimezone(UTC if self.in_utc else clock.zone).replace(tzinfo=None)
+
+
+def _from_iso(text: str) -> datetime | None:
+    try:
+        return min(max(datetime.fromisoformat(text).replace(tzinfo=None), _EARLIEST), _LATEST)
+    except (TypeError, ValueError):
+        # Such as PostgreSQL's `infinity`.
+        return None
 
 
 def utc_sql(dialect: Dialect, encoding: Encoding, clock: Clock) -> tuple[str, str]:

@@ -55,7 +55,7 @@ def tables_in(database: Database, schema: str | None = None) -> list[Name]:
         return _list(database, [own] if only_own else _nearby_schemas(database))
     wanted = _unquoted(str(schema))
     schemas = _schemas_named_by(database, f"{wanted}.")
-    for known in schemas:
+    for known in _own_first(database, schemas):
         if f"{wanted}.".lower() in _prefixes(known):
             return _list(database, [known])
     hint = suggest(wanted, [name for _, name in schemas])
@@ -106,12 +106,15 @@ def _only_table(database: Database) -> Name:
 
 
 def _list(database: Database, schemas: list[Schema]) -> list[Name]:
-    in_order = sorted(schemas, key=lambda schema: (schema[0] != database.catalog, schema))
     return [
         name_table(database, (*schema, table))
-        for schema in in_order
+        for schema in _own_first(database, schemas)
         for table in sorted(database.listing(database.dialect.tables, *schema))
     ]
+
+
+def _own_first(database: Database, schemas: list[Schema]) -> list[Schema]:
+    return sorted(schemas, key=lambda schema: (schema[0] != database.catalog, schema))
 
 
 def _matching(database: Database, schema: Schema, wanted: str) -> list[Name]:

@@ -29,8 +29,8 @@ MAX_SHAPES = 30
 # This share of the numbers at either end may be strays.
 STRAY_SHARE = 0.02
 KEY_YEARS = range(1900, 2101)
-# A typical epoch lies between 1990 and ten years from now.
-EARLIEST_EPOCH, EPOCH_AHEAD = 20 * YEAR, 10 * YEAR
+# A typical epoch lies between 1991 and ten years from now. .NET's ticks would pass for 1990.
+EARLIEST_EPOCH, EPOCH_AHEAD = 21 * YEAR, 10 * YEAR
 # With no name to go by, an epoch must start and end within these spans of the present.
 UNNAMED_START, UNNAMED_END = 15 * YEAR, 2 * YEAR
 # A spreadsheet counts days from 1900. Its 25,569 is 1970, and 30,000 is in 1982.
@@ -152,7 +152,7 @@ def _looks_like_epochs(low: float, high: float, ticks: int, rows: int, now: floa
     """Times crowd near the present. Ids count up one by one, and end anywhere."""
     from_now = abs(high / ticks - now)
     is_near = now - UNNAMED_START < low / ticks and from_now < UNNAMED_END
-    is_dense = high - low < 2 * rows
+    is_dense = 0 < high - low < 2 * rows
     # A busy feed also has a row for every tick, but it ends at the present.
     ends_now = from_now <= DAY + (high - low) / 25
     return is_near and (ends_now or not is_dense)

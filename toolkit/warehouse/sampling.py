@@ -26,7 +26,7 @@ MAX_FAILING_COLUMNS = 20
 _BLANKS = ["", "na", "n/a", "nan", "nat", "null", "none", "-", "\\n"]
 _TIME_TYPES = (Storage.TIMESTAMP, Storage.ZONED, Storage.DATE)
 # Whatever such a column is called, it holds no moment.
-_TIMELESS_TYPES = r"(?i)bool|bit\b|tinyint|smallint|real|year|interval|time(tz)?\b"
+_TIMELESS_TYPES = r"(?i)bool|bit\b|tinyint|smallint|real|year|interval|time(tz|_ns)?\b"
 _SELECT_ALL = "SELECT {values} FROM {table} WHERE {where}"
 
 

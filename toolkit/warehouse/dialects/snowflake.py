@@ -21,7 +21,7 @@ class Snowflake(Dialect):
     iso_zoned = _IF_ISO + _IN_UTC.format(f"TRY_CAST({_WITH_USUAL_OFFSET} AS TIMESTAMP_TZ)") + " END"
     parse = "CAST(TRY_TO_TIMESTAMP({0}, '{layout}') AS TIMESTAMP_NTZ)"
     directives = directives("YYYY YY MM MON DD HH24 HH12 MI SS AM")
-    epoch = "TO_TIMESTAMP_NTZ(CAST({0} AS BIGINT))"
+    epoch = "DATEADD(second, CAST({0} AS BIGINT), CAST('1970-01-01' AS TIMESTAMP_NTZ))"
     zoned = _IN_UTC.format("{0}")
     local = "CONVERT_TIMEZONE('{zone}', 'UTC', {0})"
     timestamp = "CAST({0} AS TIMESTAMP_NTZ)"
