@@ -10,6 +10,7 @@ from urllib.parse import quote_plus
 
 import msgspec
 
+from toolkit.collector import collector_paused
 from toolkit.display import progress
 from toolkit.errors import ToolkitError
 
@@ -131,6 +132,7 @@ class Client:
         self.session = session
         self.is_own_sandbox = False
 
+    @collector_paused()
     def read(self, urns: Iterable[str], aspects: Sequence[str]) -> dict[str, Aspects]:
         """These aspects (all, if none is named) from the primary store, for URNs that have any."""
         wanted: Json = {aspect: {} for aspect in aspects}
