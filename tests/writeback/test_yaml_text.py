@@ -1,6 +1,7 @@
 """Edits to YAML text in every layout: the content comes out right, and other lines stay."""
 
 import io
+import subprocess
 from copy import deepcopy
 from pathlib import Path
 
@@ -20,11 +21,15 @@ AWKWARD = st.lists(
 
 
 def edited(text, change):
+    """The text after a change to its content. git must get the same from the diff."""
     Path("a.yml").write_bytes(text.encode())
     file = YamlFile(Path(), "a.yml", is_writable=True)
     file.prepare_to_edit(file.content)
     change(file.content)
-    return file.after().decode()
+    edit = file.edit()
+    subprocess.run(["git", "apply"], input="".join(edit.diff_lines()).encode(), check=True)
+    assert Path("a.yml").read_bytes() == edit.after
+    return edit.after.decode()
 
 
 def is_subsequence(lines, among):

@@ -1,19 +1,17 @@
 """The planned edits to a dbt project, to look at and then apply."""
 
-import difflib
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from io import StringIO
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from toolkit.display import Preview, Result, count
 from toolkit.errors import ToolkitError
 from toolkit.files import write_file
+from toolkit.writeback.diff import FileEdit
 from toolkit.writeback.outcomes import PROBLEMS, Action, Subject
 from toolkit.writeback.yaml_file import read_if_exists
 
@@ -22,14 +20,6 @@ if TYPE_CHECKING:
 
 _MAX_BARS = 20
 _NOUNS = {Subject.DESCRIPTION: "description", Subject.FRESHNESS: "freshness check"}
-
-
-class FileEdit(NamedTuple):
-    """`name` is the path from the project's folder, and `before` is None for a new file."""
-
-    name: str
-    before: bytes | None
-    after: bytes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,7 +50,7 @@ class DbtEdits(Result):
     @cached_property
     def diff(self) -> str:
         """The edits as a unified diff that `git apply` takes in `root`; empty if there are none."""
-        return "".join(line for edit in self._edits for line in _diff_lines(edit))
+        return "".join(line for edit in self._edits for line in edit.diff_lines())
 
     def apply(self) -> list[Path]:
         """Write the edits: all of them or, if a file has changed since planning, none.
@@ -152,11 +142,3 @@ def _replace(path: Path, content: bytes | None) -> None:
         write_file(path, content).chmod(mode)
     else:
         write_file(path, content)
-
-
-def _diff_lines(edit: FileEdit) -> Iterator[str]:
-    # str.splitlines would also break at form feeds and Unicode's line separators.
-    before, after = (list(StringIO((each or b"").decode())) for each in (edit.before, edit.after))
-    old_name = "/dev/null" if edit.before is None else f"a/{edit.name}"
-    for line in difflib.unified_diff(before, after, old_name, f"b/{edit.name}"):
-        yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"

@@ -59,7 +59,7 @@ def _write_check(
             action = source.write(chosen, has_limits)
             reason = Obstacle.DECLARED if action is Action.WITHDRAW else "The survey's check."
         else:
-            action = declaration and _Source(declaration, folder.uses_config).withdraw()
+            action = _Source(declaration, folder.uses_config).withdraw() if declaration else None
             reason = "The check was removed from the choice."
     except Skip as skip:
         action, reason = Action.SKIP, skip.obstacle

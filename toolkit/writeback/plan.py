@@ -12,7 +12,8 @@ from toolkit.files import StrPath, as_path
 from toolkit.propagation import Reach
 from toolkit.writeback.decisions import Decisions
 from toolkit.writeback.descriptions import write_descriptions
-from toolkit.writeback.edits import DbtEdits, FileEdit
+from toolkit.writeback.diff import FileEdit
+from toolkit.writeback.edits import DbtEdits
 from toolkit.writeback.folder import DbtFolder
 from toolkit.writeback.freshness import write_freshness
 from toolkit.writeback.outcomes import Action, Outcome, Skip
@@ -65,8 +66,8 @@ def _edit_files(
     files, refused = [], {}
     for file in sorted(folder.files.values(), key=lambda file: file.name):
         try:
-            if after := file.after():
-                files.append(FileEdit(file.name, file.before, after))
+            if edit := file.edit():
+                files.append(edit)
         except Skip as skip:
             refused[file.name] = skip.obstacle
     return tuple(files), [

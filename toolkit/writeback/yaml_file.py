@@ -11,6 +11,7 @@ from ruamel.yaml.error import YAMLError
 
 from toolkit.errors import ToolkitError
 from toolkit.files import MAX_TEXT_BYTES, check_yaml_limits, open_binary, too_large
+from toolkit.writeback.diff import FileEdit
 from toolkit.writeback.outcomes import Obstacle, Skip
 from toolkit.writeback.yaml_text import Node, Style, parse_tree, patch_text, shared_ids
 
@@ -62,11 +63,13 @@ class YamlFile:
         if self._original is None:
             self._original = copy.deepcopy(self.content)
 
-    def after(self) -> bytes | None:
-        """The bytes that hold `content`, or None if it is unchanged. May raise `Skip`."""
+    def edit(self) -> FileEdit | None:
+        """The edit that gives the file `content`, or None if it has that. May raise `Skip`."""
         if self._original is None or self._original == self.content:
             return None
-        text = patch_text(self._whole_lines, self._tree, self.style, self._original, self.content)
+        text, kept = patch_text(
+            self._whole_lines, self._tree, self.style, self._original, self.content
+        )
         try:
             is_right = _load(text) == self.content
         except yaml.YAMLError:
@@ -74,7 +77,8 @@ class YamlFile:
         if not is_right:
             raise Skip(Obstacle.LAYOUT)
         has_mark = (self.before or b"").startswith(codecs.BOM_UTF8)
-        return text.encode("utf-8-sig" if has_mark else "utf-8")
+        after = text.encode("utf-8-sig" if has_mark else "utf-8")
+        return FileEdit(self.name, self.before, after, kept)
 
     @cached_property
     def style(self) -> Style:

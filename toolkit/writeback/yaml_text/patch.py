@@ -4,6 +4,7 @@ Dumping a whole document, even with a round-trip library, re-indents and re-wrap
 """
 
 import re
+from difflib import Match
 from typing import Any, NamedTuple
 
 from toolkit.writeback.yaml_text.style import OneLine, Style
@@ -27,22 +28,44 @@ class _Splice(NamedTuple):
     text: str
 
 
-def patch_text(text: str, top: Node | None, style: Style, old: Any, new: dict[str, Any]) -> str:
-    """`text`, whose tree is `top` and whose content is `old`, changed to hold `new`.
+def patch_text(
+    text: str, top: Node | None, style: Style, old: Any, new: dict[str, Any]
+) -> tuple[str, list[Match]]:
+    """Change `text`, whose tree is `top` and whose content is `old`, to hold `new`.
 
     The text must end in a line break. A list may lose items and gain some at its end.
+
+    Returns:
+        The new text, and the runs of lines that it has kept.
     """
     patcher = _Patcher(text, style)
     if top is None:
         patcher.insert_pairs(len(text), 0, new)
     else:
         patcher.patch_mapping(top, old, new)
-    pieces, position = [], 0
     # The sort is stable, so what was added to an inner collection stays before its parent's.
-    for splice in sorted(patcher.splices, key=lambda splice: (splice.start, splice.end)):
-        pieces += [text[position : splice.start], splice.text]
-        position = max(position, splice.end)
-    return "".join(pieces) + text[position:]
+    splices = sorted(patcher.splices, key=lambda splice: (splice.start, splice.end))
+    return _apply(text, [each for each in splices if each.text or each.end > each.start])
+
+
+def _apply(text: str, splices: list[_Splice]) -> tuple[str, list[Match]]:
+    pieces: list[str] = []
+    kept = []
+    position = old_line = new_line = 0
+    for splice in [*splices, _Splice(len(text), len(text), "")]:
+        untouched = text[position : splice.start]
+        lines = untouched.count("\n")
+        # A line on which the last splice ended is not kept whole.
+        is_at_line_start = position == line_start(text, position)
+        changed = 0 if is_at_line_start and (not pieces or pieces[-1].endswith("\n")) else 1
+        if lines > changed:
+            kept.append(Match(old_line + changed, new_line + changed, lines - changed))
+        pieces += filter(None, [untouched, splice.text])
+        end = max(position, splice.end)
+        old_line += text.count("\n", position, end)
+        new_line += lines + splice.text.count("\n")
+        position = end
+    return "".join(pieces), kept
 
 
 class _Patcher:
