@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import polars as pl
+
 from toolkit.collector import collector_paused
 from toolkit.dbt import Project
-from toolkit.lineage.frames import COLUMN, EDGE, FROM_DBT, GAP, rows
+from toolkit.lineage.frames import COLUMN, EDGE, GAP, rows
 from toolkit.lineage.graph import Lineage
 from toolkit.lineage.kinds import FACTS
 from toolkit.lineage.sql import Node, Nodes, Tracer
@@ -40,13 +42,12 @@ def trace_project(project: Project) -> Lineage:
     for key, node in nodes.by_id.items():
         twin = node.target_urn
         paths = {name: field_path(node, name) for name in tracer.columns[key]}
-        about_table = (tracer.is_complete(node), *_from_dbt(node, nodes))
         if twin:
             columns += [(twin, path, None, False, None, False, False) for path in paths.values()]
-            datasets.append((twin, None, *about_table))
+            datasets.append((twin, None, tracer.is_complete(node), key))
         if not has_dbt_twin(node):
             continue
-        datasets.append((node.urn, node.description, *about_table))
+        datasets.append((node.urn, node.description, tracer.is_complete(node), key))
         # DataHub infers an ephemeral model's columns, and ignores what the YAML says of them.
         listed = node.columns if twin else {}
         is_inferred = not listed and node.sql is not None
@@ -72,19 +73,24 @@ def trace_project(project: Project) -> Lineage:
         rows(edges, *EDGE, "kind", *FACTS),
         rows(siblings, "dataset", "sibling"),
         gaps=rows(gaps, *GAP, "missing_input").sort(COLUMN),
-        datasets=rows(datasets, "dataset", "description", "complete", *FROM_DBT),
+        datasets=rows(datasets, "dataset", "description", "complete", "unique_id").join(
+            _from_dbt(project), on="unique_id", maintain_order="left"
+        ),
     )
 
 
-def _from_dbt(node: Node, nodes: Nodes) -> list[Any]:
-    """A dataset's values for the columns in `FROM_DBT`."""
-    values = {
-        "name": node.name,
-        "project": node.project,
+def _from_dbt(project: Project) -> pl.DataFrame:
+    """What `Lineage.datasets` takes straight from each node."""
+    nodes = project.nodes
+    cataloged = project.columns.filter("in_catalog")["unique_id"].unique().implode()
+    urn = pl.element().replace_strict(nodes["unique_id"], nodes["urn"], default=None)
+    return nodes.select(
+        "unique_id",
+        "name",
+        "project",
         # An ephemeral model is never built, so a catalog could say nothing more of it.
-        "in_catalog": node.in_catalog or not node.target_urn,
-        "sql_file": node.path,
-        "yaml_file": node.patch_path,
-        "parents": [parent.urn for parent in nodes.parents(node)],
-    }
-    return [values[name] for name in FROM_DBT]
+        in_catalog=pl.col("unique_id").is_in(cataloged) | pl.col("target_urn").is_null(),
+        sql_file="path",
+        yaml_file="patch_path",
+        parents=pl.col("depends_on").list.eval(urn.drop_nulls()),
+    )

@@ -70,7 +70,8 @@ def type_named(name: str) -> Type:
     return next(matches, Type.OTHER)
 
 
-def cast_effect(name: str, parameters: list[str]) -> Effect:
+@cache
+def cast_effect(name: str, *parameters: str) -> Effect:
     """The effect of a cast to a type, such as `decimal` with the parameters 10 and 2."""
     family = type_named(f"{name}({','.join(parameters)})" if parameters else name)
     length = parameters[0] if family is Type.TEXT and parameters else ""

@@ -1,6 +1,7 @@
 """What happens to a column on its way through a model's SQL."""
 
 from enum import IntFlag, auto
+from functools import cache
 
 
 class Effect(IntFlag):
@@ -31,6 +32,9 @@ class Effect(IntFlag):
     TO_TEXT = auto()
     TO_SHORT_TEXT = auto()
     TO_OTHER = auto()
+
+    # Combining flags is slow, happens for every column at every step, and has few outcomes.
+    __or__ = cache(IntFlag.__or__)
 
 
 COMPUTED = Effect.EXPRESSION | Effect.AGGREGATE

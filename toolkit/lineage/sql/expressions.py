@@ -1,6 +1,5 @@
 """Reads a query's output columns, and which columns each expression uses."""
 
-import re
 from collections.abc import Callable, Iterable
 from functools import cache
 
@@ -52,6 +51,8 @@ class ExpressionReader:
 
     def item(self, node: exp.Expr) -> Item:
         """One output column."""
+        if _is_column(value := node.unalias()):
+            return self._column_item(node, value)
         named = node
         while isinstance(named, (exp.Paren, exp.Cast)):
             named = named.this
@@ -60,16 +61,32 @@ class ExpressionReader:
             name = self.name(named.args["alias"])
         elif isinstance(named, exp.Dot):
             name = self.name(named.expression)
-        elif isinstance(named, exp.Column) and named.name != UNPARSED:
+        elif isinstance(named, exp.Column):
             name = self.name(named.this)
-        value = node.unalias()
         uses, row_of = self.uses([value], Effect.NONE), self.row_of(value)
-        is_aggregate = not (row_of or _is_column(value)) and bool(value.find(*syntax.AGGREGATES))
+        is_aggregate = not row_of and bool(_inside(value).find(*syntax.AGGREGATES))
         return Item(name, uses, self._shown(node), row_of, is_aggregate)
+
+    def _column_item(self, node: exp.Expr, column: exp.Expr) -> Item:
+        """`t.x` or `t.x as y`. Most output columns are like this, so it has a quicker way."""
+        assert isinstance(column, exp.Column)
+        parts, alias = self.dotted_name(column), node.args.get("alias")
+        name = self.name(alias) if alias else parts[-1]
+        uses = self._column_uses(parts, Effect.NONE)
+        if column.name == UNPARSED:
+            return Item(name if alias else None, uses)
+        sql = ".".join([part.name for part in column.parts]) + (
+            f" AS {alias.name}" if alias else ""
+        )
+        row_of = parts if self._rules.tables_are_values and len(parts) == 1 else ()
+        return Item(name, uses, sql, row_of)
 
     def star(self, node: exp.Expr) -> Star | None:
         """`*`, `t.*` or `(a row of t).*`. None for anything else, or with a modifier not known."""
-        star, table = node, Name()
+        if not isinstance(node, (exp.Star, exp.Column, exp.Dot)) or _is_column(node):
+            return None
+        star: exp.Expr = node
+        table: Name = ()
         if isinstance(node, exp.Column) and isinstance(node.this, exp.Star):
             star, table = node.this, self.dotted_name(node)[:-1]
         elif isinstance(node, exp.Dot) and (table := self.row_of(node.this)):
@@ -118,8 +135,11 @@ class ExpressionReader:
             node, effect = pending.pop()
             if isinstance(node, (exp.Alias, exp.Paren)):
                 pending.append((node.this, effect))
+            elif isinstance(node, exp.Column) and _is_column(node):
+                uses += self._column_uses(self.dotted_name(node), effect)
             elif isinstance(node, (exp.Column, exp.Star)):
-                uses += self._reference(node, effect)
+                star = self.star(node)
+                uses += [(star, effect)] if star else syntax.not_understood(f"such a {node.key}")
             elif _reads_no_column(node):
                 continue
             elif isinstance(node, exp.Query):
@@ -136,13 +156,8 @@ class ExpressionReader:
                     uses += self.windows.get(node.alias.lower(), [])
         return uses
 
-    def _reference(self, node: exp.Column | exp.Star, effect: Effect) -> Uses:
-        if not _is_column(node):
-            star = self.star(node)
-            return [(star, effect)] if star else syntax.not_understood(f"this form of {node.key}")
-        assert isinstance(node, exp.Column)
-        name = self.dotted_name(node)
-        if node.name == UNPARSED:
+    def _column_uses(self, name: Name, effect: Effect) -> Uses:
+        if name[-1].lower() == UNPARSED:
             return unknown("The SQL parser cannot read this column's expression.")
         if name[0].lower() in self.variables:
             return unknown(f"{name[0]} may be a variable of the script, not a column.")
@@ -196,16 +211,26 @@ def stands_for_several(item: exp.Expr) -> bool:
 
 def reshapes_rows(item: exp.Expr) -> bool:
     """Whether a select item merges rows, as `sum` does, or multiplies them, as `unnest` does."""
-    if _is_column(item.unalias()):  # Most items are, and this is quick to see.
+    value = _inside(item)
+    if _is_column(value):
         return False
-    for node in item.walk(prune=lambda node: isinstance(node, (exp.Query, exp.Window))):
-        if isinstance(node, (exp.AggFunc, *syntax.ROW_MAKERS)):
+    for node in value.walk(prune=_has_rows_of_its_own):
+        if isinstance(node, (exp.AggFunc, syntax.ROW_MAKERS)):
             return True
-        if isinstance(node, exp.Anonymous) and re.fullmatch(
-            syntax.ROW_MAKER_NAMES, node.name.lower()
-        ):
+        if isinstance(node, exp.Anonymous) and syntax.ROW_MAKER_NAMES.fullmatch(node.name):
             return True
     return False
+
+
+def _has_rows_of_its_own(node: exp.Expr) -> bool:
+    return isinstance(node, (exp.Query, exp.Window))
+
+
+def _inside(node: exp.Expr) -> exp.Expr:
+    """The value under any alias, brackets and casts."""
+    while isinstance(node, (exp.Alias, exp.Paren, exp.Cast)):
+        node = node.this
+    return node
 
 
 def _is_column(node: exp.Expr) -> bool:
@@ -287,7 +312,7 @@ def _effect_of_cast(node: exp.Expr) -> Effect:
     if not isinstance(target, exp.DataType) or options - {"this", "to", "expression", "safe"}:
         return Effect.EXPRESSION
     family = target.this.name if isinstance(target.this, exp.DType) else "other"
-    return cast_effect(family, [parameter.name for parameter in target.expressions])
+    return cast_effect(family, *(parameter.name for parameter in target.expressions))
 
 
 def _is_column_or_constant(node: exp.Expr) -> bool:

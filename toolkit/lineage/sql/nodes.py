@@ -38,8 +38,6 @@ class Node:
     target_urn: str | None
     ingested: bool
     description: str | None
-    path: str | None
-    patch_path: str | None
     snapshot_columns: list[str]
     columns: dict[str, str | None] = field(default_factory=dict, init=False)
     types: dict[str, str | None] = field(default_factory=dict, init=False)

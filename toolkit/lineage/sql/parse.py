@@ -4,7 +4,8 @@ import gc
 import logging
 import multiprocessing
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, repeat
+from operator import attrgetter
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError
@@ -128,7 +129,9 @@ def _outline_script(statements: list[exp.Expr], reader: QueryReader) -> Outline 
 
 
 def _depths(tokens: list[Token]) -> Iterator[int]:
-    return accumulate(_DEPTH_CHANGE.get(token.token_type, 0) for token in tokens)
+    """How many brackets are open after each token."""
+    kinds = map(attrgetter("token_type"), tokens)
+    return accumulate(map(_DEPTH_CHANGE.get, kinds, repeat(0)))
 
 
 def _parse(tokens: list[Token], sql: str, dialect: Dialect) -> list[exp.Expr | None]:

@@ -1,8 +1,10 @@
 """What is known of a table's or a subquery's columns."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from toolkit.lineage.sql.effects import Effect
 from toolkit.lineage.sql.outline import Gap
@@ -17,7 +19,7 @@ def needs_catalog(reason: str, advice: str = "") -> Gap:
     return Gap(reason, remedy.strip(), missing_input=True)
 
 
-class Origin(NamedTuple):
+class Origin(Struct, frozen=True):
     """Where a value comes from.
 
     Attributes:
@@ -43,7 +45,7 @@ class Origin(NamedTuple):
         return Origin(parents, self.gap, self.sql, fields, self.is_aggregate)
 
     def doubting(self, gap: Gap) -> "Origin":
-        return self._replace(gap=self.gap or gap, fields=None)
+        return replace(self, gap=self.gap or gap, fields=None)
 
 
 def merged(origins: list[Origin]) -> Origin:
@@ -85,6 +87,7 @@ class Relation:
     def __init__(self, columns: Iterable[Column], rest: Lookup | None = None) -> None:
         self.columns = list(columns)
         self.rest = rest
+        self._by_lower_name: dict[str, list[Column]] | None = None
 
     @property
     def is_whole(self) -> bool:
@@ -93,6 +96,10 @@ class Relation:
 
     def named(self, name: str) -> list[Column]:
         """The listed columns of that name. Letter case matters only where it tells them apart."""
+        if self._by_lower_name is None:
+            self._by_lower_name = {}
+            for column in self.columns:
+                self._by_lower_name.setdefault((column[0] or "").lower(), []).append(column)
         in_any_case = self._by_lower_name.get(name.lower(), [])
         if len(in_any_case) < 2:
             return in_any_case
@@ -103,9 +110,11 @@ class Relation:
         listed = self.named(name)
         if not listed:
             return self.rest(name) if self.rest else None
-        (_, first), *others = listed
-        agree = all((o.parents, o.gap) == (first.parents, first.gap) for _, o in others)
-        return first if agree else ambiguous(name)
+        first = listed[0][1]
+        for _, other in listed[1:]:
+            if (other.parents, other.gap) != (first.parents, first.gap):
+                return ambiguous(name)
+        return first
 
     def through(self, effect: Effect) -> "Relation":
         """The same columns after one more step."""
@@ -132,13 +141,6 @@ class Relation:
 
         columns = ((name, change(name or "", origin)) for name, origin in self.columns)
         return Relation(columns, rest if self.rest else None)
-
-    @cached_property
-    def _by_lower_name(self) -> dict[str, list[Column]]:
-        by_name: dict[str, list[Column]] = {}
-        for column in self.columns:
-            by_name.setdefault((column[0] or "").lower(), []).append(column)
-        return by_name
 
 
 def unknown_relation(gap: Gap) -> Relation:

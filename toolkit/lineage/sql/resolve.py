@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
+from msgspec.structs import replace
+
 from toolkit.lineage.sql.dialects import Rules
 from toolkit.lineage.sql.effects import COMPUTED, Effect
 from toolkit.lineage.sql.outline import (
@@ -68,7 +70,7 @@ class Scope:
     contested: set[str] = field(default_factory=set)
 
     def source(self, qualifier: Name) -> Relation | None:
-        wanted = tuple(part.lower() for part in qualifier)
+        wanted = tuple(map(str.lower, qualifier))
         for alias, relation in reversed(self.sources):
             if alias[-len(wanted) :] == wanted:
                 return relation
@@ -389,4 +391,4 @@ def _whole_row(relation: Relation) -> Origin:
     if relation.rest:
         origins.append(Origin({}, needs_catalog("It reads a whole row of unknown columns.")))
     row = merged(origins)
-    return row._replace(fields=None).through(Effect.EXPRESSION)
+    return replace(row, fields=None).through(Effect.EXPRESSION)

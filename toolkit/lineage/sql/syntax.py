@@ -4,6 +4,8 @@ The names are those of sqlglot's node classes and of their arguments. Before add
 that it cannot change what a column's name means, and that any column it reads is a child node.
 """
 
+import re
+
 from sqlglot import exp
 
 from toolkit.lineage.sql.effects import RESHAPED, Effect
@@ -61,18 +63,20 @@ OPERATIONS = (
     *(exp.Interval, exp.AtTimeZone, exp.FromTimeZone, exp.FormatPhrase, exp.JSONKeyValue),
     *(exp.Window, exp.WindowSpec, exp.WithinGroup, exp.Filter, exp.Where, exp.HavingMax),
     *(exp.Distinct, exp.Order, exp.Ordered, exp.Limit, exp.IgnoreNulls, exp.RespectNulls),
-    *(exp.Lambda, exp.FormatJson, exp.JSONValue, exp.XMLNamespace),
+    *(exp.Lambda, exp.FormatJson, exp.JSONValue, exp.XMLNamespace, exp.Variadic),
+    *(exp.ExplodeOuter, exp.TranslateCharacters),
 )
 # Functions that are given the name of what they read.
 NAME_LOOKUPS = (exp.Columns, exp.DynamicIdentifier, exp.NextValueFor)
 LITERALS = (
     *(exp.Literal, exp.Null, exp.Boolean, exp.National, exp.RawString, exp.UnicodeString),
-    *(exp.HexString, exp.BitString, exp.ByteString),
+    *(exp.HexString, exp.BitString, exp.ByteString, exp.Heredoc, exp.Introducer),
 )
 # Parts of an expression that read no column: types, units, paths and declared output columns.
 SETTINGS = (
     *(exp.DataType, exp.Var, exp.IntervalSpan, exp.WeekStart, exp.JSONPath, exp.OnCondition),
-    *(exp.ColumnDef, exp.OpenJSONColumnDef, exp.JSONSchema),
+    *(exp.ColumnDef, exp.OpenJSONColumnDef, exp.JSONSchema, exp.JSON, exp.JSONExtractQuote),
+    *(exp.CharacterSet, exp.OverflowTruncateBehavior),
 )
 
 AGGREGATES = (exp.AggFunc, exp.WithinGroup, exp.Filter)
@@ -80,9 +84,9 @@ AGGREGATES = (exp.AggFunc, exp.WithinGroup, exp.Filter)
 # columns to fall back on.
 TIDYING = (exp.Trim, exp.Lower, exp.Upper, exp.Initcap, exp.Coalesce, exp.Nullif, exp.Round)
 # Among the output columns, these make several rows of one.
-ROW_MAKERS = (exp.UDTF, exp.Inline, exp.GenerateSeries)
-ROW_MAKER_NAMES = (
-    r"jsonb?_(array_elements|each|object_keys|(to|populate)_recordset)\w*"
+ROW_MAKERS = (exp.UDTF, exp.ExplodeOuter, exp.Inline, exp.GenerateSeries)
+ROW_MAKER_NAMES = re.compile(
+    r"(?i)jsonb?_(array_elements|each|object_keys|(to|populate)_recordset)\w*"
     r"|regexp_(split_to_table|matches)|string_to_table|generate_subscripts|stack|inline_outer"
 )
 
