@@ -54,9 +54,9 @@ class Package:
                     )
 
     def _listed_by(self, package):
-        """The submodules that a package's stub offers by name, as in `from . import theme`."""
+        """What a package's __init__ offers by name: a submodule, or a function named like one."""
         nodes = ast.parse(self.files[package].read_text()).body
-        offers = [n for n in nodes if isinstance(n, ast.ImportFrom) and n.module is None]
+        offers = [node for node in nodes if isinstance(node, ast.ImportFrom)]
         return {f"{package}.{alias.name}" for node in offers for alias in node.names}
 
     def folder(self, module):
