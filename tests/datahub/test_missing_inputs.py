@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import toolkit as tk
-from tests.datahub.catalogue import Catalogue, actions, write_package
+from tests.datahub.catalogue import Catalogue, actions, schema, write_package
 from tests.dbt.manifests import node
 from toolkit.domains import load_choice
 
@@ -63,6 +63,28 @@ def test_a_copy_goes_once_its_origin_has_left_both_the_manifest_and_datahub():
         cat.graph.soft_delete_entity(cat.urn("raw", "postgres"))
         plan = hub.plan(reach(load(model("clean"))))
     assert actions(plan, "documentation") == ["remove"] and not plan.problems
+
+
+@pytest.mark.parametrize("catalog", [None, {}])
+def test_a_project_that_never_had_a_catalog_is_published_and_updated(catalog):
+    def project(text):
+        raw = model("raw", columns={"x": {"name": "x", "description": text}})
+        return tk.load_dbt(write_package("shop", raw, CLEAN, catalog=catalog))
+
+    with tk.sandbox(project("In pence.")) as hub:
+        first = hub.plan(reach(project("In pence.")))
+        first.apply()
+        cat = Catalogue(hub, tables="")
+        cat.put(cat.urn("raw"), schema("x"))
+        second = hub.plan(reach(project("In pounds.")))
+    assert [write.after for write in (*first.writes, *second.writes)] == ["In pence.", "In pounds."]
+    assert first.problems == second.problems == ()
+
+
+def test_no_new_copy_is_made_without_the_catalog_that_datahub_was_given():
+    with tk.sandbox(load(model("top"), model("clean", "top"), MART)) as hub:
+        plan = hub.plan(reach(load(model("top"), model("clean", "top"), MART, has_catalog=False)))
+    assert set(actions(plan, "documentation")) == {"skip"} and "catalog" in plan.problems[0]
 
 
 def test_another_project_leaves_our_copy_on_a_shared_table():

@@ -100,7 +100,8 @@ class _Backfill:
     def _missing_catalogs(self) -> dict[str, str]:
         """For the datasets of each project whose catalog is missing, a sentence that says so.
 
-        A project may have no catalog at all. It is missing only if DataHub was given one.
+        A project may have no catalog at all. It is missing only if DataHub was given one, in
+        which case ingestion has noted each table's `catalog_type`.
         """
         reasons: dict[str, str] = {}
         datasets = self.reach.lineage.datasets.drop_nulls("project")
@@ -108,7 +109,7 @@ class _Backfill:
             # An ephemeral model has no warehouse twin, and is in no catalog.
             built = own.filter(pl.col("dataset") != pl.col("table"))
             noted = (dbt_properties(self.places.stored.get(urn)) for urn in built["table"])
-            if not built["in_catalog"].any() and any("catalog_schema" in each for each in noted):
+            if not built["in_catalog"].any() and any("catalog_type" in each for each in noted):
                 reason = (
                     f"DataHub was given a catalog of {project}, and this run has none. "
                     "Put catalog.json beside the manifest: `dbt docs generate` writes it."
@@ -174,9 +175,6 @@ class _Backfill:
         origin = self.places.find(origin_dataset, origin_column)
         at_origin = self.places.descriptions(origin) if origin else []
         same_text = {each.origin for each in at_origin if each.text == copy[_TEXT]}
-        noted = dbt_properties(self.places.stored.get(origin_dataset))
-        # An ingestion without a catalog has lost the warehouse's comments too, so proves nothing.
-        lacked_catalog = "dbt_unique_id" in noted and "catalog_schema" not in noted
         return {
             "urn": target.place.urn,
             "dataset": target.dataset,
@@ -186,7 +184,7 @@ class _Backfill:
             "description": copy[_TEXT],
             "came_down": detail_of(copy).get("propagation_direction") == "down",
             "typed": Origin.TYPED in same_text,
-            "ingested": Origin.INGESTED in same_text or lacked_catalog,
+            "ingested": Origin.INGESTED in same_text,
             "origin_deleted": origin_dataset not in self.places.stored,
         }
 

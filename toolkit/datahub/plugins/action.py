@@ -70,11 +70,13 @@ class PropagationAction(Action):  # type: ignore[misc]
         # A propagated copy, ours included, names its origin.
         if not edited or change.safe_parameters.get("origin"):
             return
+        dataset, column = edited
         options = self._options()
-        is_switched_on = options.columns_enabled if edited[1] else options.datasets_enabled
+        is_switched_on = options.columns_enabled if column else options.datasets_enabled
         if not (options.enabled and is_switched_on):
             return
-        reach = propagate_around(self._with_kinds(self._surroundings(*edited)), *edited, options)
+        lineage = self._with_kinds(self._surroundings(dataset, column))
+        reach = propagate_around(lineage, dataset, column, options)
         if not reach.scope.is_empty():
             self._publish(urn, self._hub.plan(reach))
 
