@@ -192,6 +192,13 @@ def test_a_copy_of_what_a_person_typed_outlasts_a_lineage_that_cannot_see_it(cat
     assert actions(cat.hub.plan(cat.reach(None)), "documentation") == ["remove", "remove"]
 
 
+def test_an_outdated_copy_gives_way_to_an_entry_that_it_hides(cat):
+    cat.publish(cat.reach("Old."))
+    cat.put(cat.field("b"), model.DocumentationClass([*cat.entries("b"), foreign("Later.")]))
+    cat.publish(cat.reach("New."))
+    assert (cat.texts("b"), cat.texts("c")) == (["Later."], ["New."])
+
+
 def test_overwrite_never_removes_what_people_wrote(cat):
     cat.describe("b", "Typed.")
     cat.put(cat.field("c"), model.DocumentationClass([foreign("Written.", ui="true")]))

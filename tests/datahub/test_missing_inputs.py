@@ -19,6 +19,10 @@ def model(name, parent=None, **fields):
     return node(name, **{"compiled_code": sql, "depends_on": parents} | fields)
 
 
+def declared(text):
+    return {"x": {"name": "x", "description": text, "data_type": "text", "meta": {}, "tags": []}}
+
+
 def load(*models, has_catalog=True, package="shop"):
     """`raw.x` is described only by a comment in the warehouse."""
     built = {m["unique_id"]: {"x": COMMENT if m["name"] == "raw" else None} for m in models}
@@ -34,7 +38,7 @@ def losses(plan):
 
 
 RAW, CLEAN = model("raw"), model("clean", "raw")
-MART = model("mart", "clean", columns={"x": {"name": "x", "description": "The price."}})
+MART = model("mart", "clean", columns=declared("The price."))
 
 
 @pytest.mark.parametrize(
@@ -68,7 +72,7 @@ def test_a_copy_goes_once_its_origin_has_left_both_the_manifest_and_datahub():
 @pytest.mark.parametrize("catalog", [None, {}])
 def test_a_project_that_never_had_a_catalog_is_published_and_updated(catalog):
     def project(text):
-        raw = model("raw", columns={"x": {"name": "x", "description": text}})
+        raw = model("raw", columns=declared(text))
         return tk.load_dbt(write_package("shop", raw, CLEAN, catalog=catalog))
 
     with tk.sandbox(project("In pence.")) as hub:
@@ -79,6 +83,14 @@ def test_a_project_that_never_had_a_catalog_is_published_and_updated(catalog):
         second = hub.plan(reach(project("In pounds.")))
     assert [write.after for write in (*first.writes, *second.writes)] == ["In pence.", "In pounds."]
     assert first.problems == second.problems == ()
+
+
+def test_an_origin_that_ingestion_leaves_out_is_not_taken_for_deleted():
+    with tk.sandbox() as hub:
+        cat = Catalogue(hub, tables="")
+        cat.put(cat.urn("clean"), schema("x"))
+        assert hub.plan(reach(load(RAW, CLEAN))).apply().frame.height == 1
+        assert not hub.plan(reach(load(RAW, CLEAN, has_catalog=False))).writes
 
 
 def test_no_new_copy_is_made_without_the_catalog_that_datahub_was_given():

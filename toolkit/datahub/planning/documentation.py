@@ -71,6 +71,7 @@ class _Backfill:
         self.diff, self.reach = diff, reach
         self.places = Places(diff.datasets)
         self.places.load({*reach.backfill["dataset"], *reach.scope["dataset"]})
+        self.in_lineage = set(reach.lineage.datasets["dataset"])
         self.without_catalog = self._missing_catalogs()
         self.targets = self._targets()
         self.unlisted = self._unlisted_columns()
@@ -85,7 +86,7 @@ class _Backfill:
                 continue
             if verdict and not verdict["outdated"]:
                 self._keep(place, row, verdict)
-            elif row:
+            elif row and not (verdict and self._anothers_entry(place)):
                 self._fill(place, row)
             elif verdict:
                 self._write(place, None, f"We copied it, and would not now: {verdict['reason']}.")
@@ -128,11 +129,10 @@ class _Backfill:
             else:
                 reason = self.places.why_absent(*name)
                 self.diff.miss(field_urn(*name), _aspect_for(name[1]), row["description"], reason)
-        in_lineage = set(self.reach.lineage.datasets["dataset"])
         for dataset, column in self.reach.scope.select("dataset", "column").iter_rows():
             place = self.places.find(dataset, column)
             # If the column is on a twin that is in the lineage too, it is handled under that twin.
-            if place and (place.dataset == dataset or place.dataset not in in_lineage):
+            if place and (place.dataset == dataset or place.dataset not in self.in_lineage):
                 targets.setdefault(place.urn, _Target(place, dataset, column))
         return targets
 
@@ -175,6 +175,8 @@ class _Backfill:
         origin = self.places.find(origin_dataset, origin_column)
         at_origin = self.places.descriptions(origin) if origin else []
         same_text = {each.origin for each in at_origin if each.text == copy[_TEXT]}
+        # A recipe can filter out a table that the lineage has, so both must lack it.
+        is_known = origin_dataset in self.places.stored or origin_dataset in self.in_lineage
         return {
             "urn": target.place.urn,
             "dataset": target.dataset,
@@ -185,7 +187,7 @@ class _Backfill:
             "came_down": detail_of(copy).get("propagation_direction") == "down",
             "typed": Origin.TYPED in same_text,
             "ingested": Origin.INGESTED in same_text,
-            "origin_deleted": origin_dataset not in self.places.stored,
+            "origin_deleted": not is_known,
         }
 
     def _keep(self, place: Place, row: Json | None, verdict: Json) -> None:
@@ -223,11 +225,16 @@ class _Backfill:
         """A text that keeps ours from being written, and why it does."""
         if above := self._description_above(place):
             return above.text, _HIDDEN_BY[above.origin]
-        for entry in () if self.diff.overwrite else self._entries(place):
-            mark = entry_mark(entry)
-            if not self.diff.owns(mark) and not _is_automatic(entry):
-                return entry[_TEXT], set_by_another(mark)
+        if entry := self._anothers_entry(place):
+            return entry[_TEXT], set_by_another(entry_mark(entry))
         return None, None
+
+    def _anothers_entry(self, place: Place) -> Json | None:
+        """An entry of a person or of another project, which only `overwrite` lets a copy hide."""
+        for entry in () if self.diff.overwrite else self._entries(place):
+            if not self.diff.owns(entry_mark(entry)) and not _is_automatic(entry):
+                return entry
+        return None
 
     def _description_above(self, place: Place) -> Description | None:
         """The description that DataHub shows in preference to any copy."""

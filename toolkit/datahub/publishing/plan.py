@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from toolkit.datahub import planning
 from toolkit.datahub.changes import Change
 from toolkit.datahub.client import Client, Connected, Json, client_of, entity_type
-from toolkit.datahub.publishing.receipt import Receipt
+from toolkit.datahub.publishing.receipt import Receipt, start_run
 from toolkit.datahub.publishing.record import SUBJECTS, Record, as_frame, tally, tally_lines
 from toolkit.display import Preview, Result, count
 from toolkit.files import StrPath, write_file
@@ -88,7 +88,7 @@ class Plan(Result):
             The receipt, with the outcome of each write. Its `undo` takes them back.
         """
         record = replace(self.record, changes=self._to_send, notes=(), problems=())
-        return Receipt.start(self.client, record, receipt)
+        return start_run(self.client, record, receipt)
 
     def limit_removals(self) -> "Plan":
         """This plan without its removals of any kind of which it removes too many.

@@ -60,10 +60,6 @@ class Receipt(Result):
         _RECEIPTS_IN_MEMORY.add(self)
 
     @staticmethod
-    def start(client: Client, record: Record, where: StrPath | Literal[False]) -> "Receipt":
-        return start_run(client, record, where)
-
-    @staticmethod
     def load(path: StrPath, hub: Connected) -> "Receipt":
         """Read a saved receipt, and ask the server what is in place.
 
