@@ -208,6 +208,13 @@ def test_each_column_has_the_sql_that_last_changed_it():
     assert columns.filter("aggregate")["column"].to_list() == ["n"]
 
 
+@pytest.mark.parametrize("call", ["md5(x || 'hunter2')", "pgp_sym_decrypt(x, 'it''s hunter2')"])
+def test_a_key_or_a_salt_is_not_shown(call):
+    [sql] = trace(f"select {call} as x from a").columns["sql"].drop_nulls()
+    assert "'***'" in sql
+    assert "hunter2" not in sql
+
+
 def test_a_snapshot_changes_the_grain_and_can_rename_its_own_columns():
     config = {"materialized": "snapshot", "snapshot_meta_column_names": {"dbt_valid_to": "until"}}
     snapshot = model("m", "select * from a", kind="snapshot", config=config)
@@ -231,3 +238,15 @@ def test_datahubs_graph_takes_all_that_the_sql_shows():
     assert (dataset["sql_file"], dataset["in_catalog"]) == ("models/m.sql", False)
     assert list(map(table, dataset["parents"])) == ["a", "b", "c"]
     assert single.projects == ["shop"]
+
+
+def test_the_guides_worked_example():
+    sql = """with paid as (select * from a where y = 'paid')
+        select paid.id as order_id, paid.x::date as day, trim(b.z) as shop
+        from paid left join b on paid.y = b.id"""
+    lineage = trace(sql)
+    assert [facts(lineage, column) for column in ("order_id", "day", "shop")] == [
+        {"a": "filtered regrained"},
+        {"a": "filtered regrained converted"},
+        {"b": "filtered joined regrained harmless"},
+    ]

@@ -1,5 +1,6 @@
 """Reads a query's output columns, and which columns each expression uses."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import cache
 
@@ -16,6 +17,9 @@ from toolkit.lineage.sql.outline import Item, Name, Query, Star, Uses, unknown
 UNPARSED = "__unparsed__"
 # About what fits in a cell of the review list.
 MAX_SHOWN_SQL_CHARACTERS = 120
+# Text in a call to one of these may be a key or a salt, which dbt fills in from the environment.
+_TAKES_A_SECRET = re.compile(r"(?i)(crypt|hash|hmac|md5|sha\d|digest|fingerprint)\w*\(")
+_QUOTED_TEXT = re.compile(r"'(?:[^'\\]|\\.)*'")
 
 
 class ExpressionReader:
@@ -191,6 +195,8 @@ class ExpressionReader:
             return None
         if UNPARSED in sql:
             return None
+        if _TAKES_A_SECRET.search(sql):
+            sql = _QUOTED_TEXT.sub("'***'", sql)
         is_long = len(sql) > MAX_SHOWN_SQL_CHARACTERS
         return f"{sql[: MAX_SHOWN_SQL_CHARACTERS - 1]}…" if is_long else sql
 
