@@ -122,6 +122,8 @@ def test_bigquery_labels_serve(key):
     comparison = compared(*labelled)
     assert comparison.recommended == (f"label:{key}", "lineage")
     assert set(comparison.choose().frame["domain"]) == set(SUBJECTS)
+    unlabelled = project(*(node | {"config": {}} for node in labelled))
+    assert set(comparison.choose(f"label:{key}").drift(unlabelled).frame["change"]) == {"appeared"}
 
 
 def test_folders_outrank_the_databases_inside_them():
@@ -150,6 +152,7 @@ def test_a_family_is_one_domain_with_subdomains():
         for node in several(f"marts/{name}", 2)
     ]
     assert domains(*nodes) == {"sales", "hr"}
+    assert "sales_returns" in domains(*nodes, overrides={"*returns*": "sales_returns"})
     assert compared(*nodes).choose(subdomains=True).definitions["domain", "label", "parent"].sort(
         "domain"
     ).rows() == [

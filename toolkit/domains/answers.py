@@ -99,7 +99,14 @@ class Answers:
             is the strategy's `sole` answer for that node, and its `flaw` if it has one.
     """
 
-    def __init__(self, project: Project, settings: Settings, custom: Mapping[str, Strategy]):
+    def __init__(
+        self,
+        project: Project,
+        settings: Settings,
+        custom: Mapping[str, Strategy],
+        named: Sequence[str] = (),
+    ):
+        """`named` are the strategies of a choice, whose labels are read even if they are rare."""
         _check_arguments(project, custom)
         self.project, self.settings, self.custom = project, settings, custom
         self.project_names = tuple(sorted({part.name for part in project.parts}))
@@ -107,11 +114,11 @@ class Answers:
         self.folders = layout.folder_rows(project.nodes, self.layers, settings.not_layers)
         self.edges = layout.edges(project.nodes)
         self.nodes = _with_roles(project.nodes, self.folders)
-        functions = self._built_in() | dict(custom)
+        functions = self._built_in(named) | dict(custom)
         self.names = tuple(functions)
         declaring = (*DECLARED, f"label:{settings.meta_key}")
         self.declared = tuple(name for name in self.names if name in declaring)
-        rows = pl.concat(_ask(project.nodes, *named) for named in functions.items())
+        rows = pl.concat(_ask(project.nodes, *each) for each in functions.items())
         self.claims = self._screen(rows.rechunk())
 
     def blank(self) -> pl.Series:
@@ -148,10 +155,11 @@ class Answers:
         shown = rows.select("unique_id", "name", "strategy", domain="answer", evidence=evidence)
         return shown.sort("unique_id", maintain_order=True)
 
-    def _built_in(self) -> dict[str, Strategy]:
+    def _built_in(self, named: Sequence[str]) -> dict[str, Strategy]:
         settings = self.settings
         first_subjects = self.folders.filter(~pl.col("layer")).unique("node", keep="first")
         label_keys = _label_keys(self.nodes["labels"], settings.meta_key)
+        label_keys += [name.removeprefix("label:") for name in named if name.startswith("label:")]
         return {
             "meta": partial(strategies.meta, key=settings.meta_key),
             "tag": partial(strategies.tag, known=settings.known_domains),
@@ -250,7 +258,7 @@ def _with_roles(nodes: pl.DataFrame, folders: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _label_keys(labels: pl.Series, declaring_key: str) -> Sequence[str]:
+def _label_keys(labels: pl.Series, declaring_key: str) -> list[str]:
     """The commonest keys of the labels, with the one that declares a domain first."""
     tables: Counter[str] = Counter()
     for text, number in labels.value_counts().rows():

@@ -180,7 +180,7 @@ class DomainChoice(Result):
         analysis, answers = self._analysis, self._answers
         settings = settings_from(self.options | {k: v for k, v in changes.items() if k in OPTIONS})
         if settings != answers.settings:
-            analysis = Analysis(Answers(answers.project, settings, answers.custom))
+            analysis = Analysis(Answers(answers.project, settings, answers.custom, self.precedence))
         arguments = {name: value for name, value in changes.items() if name in ARGUMENTS}
         asks_for_advice = arguments.get("precedence", ()) is None
         rules = with_arguments(self._rules, arguments)
@@ -255,7 +255,9 @@ class DomainChoice(Result):
         True
         """
         if isinstance(since, Project):
-            analysis = Analysis(Answers(since, self._answers.settings, self._answers.custom))
+            analysis = Analysis(
+                Answers(since, self._answers.settings, self._answers.custom, self.precedence)
+            )
             rules = analysis.recommended(self._rules) if self._is_recommended else self._rules
             since = DomainChoice(analysis, Decision(analysis, rules), self._is_recommended)
         tables = self.tables.with_columns(needs_domain=self._decision.needs_domain())
@@ -361,7 +363,8 @@ def load_choice(
     ('meta', 'fqn')
     """
     rules = read_choice(path, "domains", _SHAPES)
-    answers = Answers(project, (rules.settings or Settings()).shortened(), strategies or {})
+    settings = (rules.settings or Settings()).shortened()
+    answers = Answers(project, settings, strategies or {}, rules.precedence)
     if not set(answers.project_names) <= set(rules.projects):
         raise ToolkitError(
             f"The domains choice {path} was made for {listed(rules.projects)}, not for "

@@ -69,7 +69,10 @@ class DomainNames:
 
     def __init__(self, claims: pl.DataFrame, labels: Mapping[str, str]):
         """`labels` has the steward's label for some domains."""
-        folders = dict(claims["matched", "answer"].drop_nulls().unique().sort("answer").rows())
+        # `w_sales` means sales, but `sales_returns` must stay free for splitting that family.
+        matches = claims["matched", "key", "answer"].drop_nulls().unique()
+        decorated = matches.filter(pl.col("matched").str.ends_with(pl.col("key")))
+        folders = dict(decorated["matched", "answer"].sort("answer").rows())
         domains = claims["answer"].unique().sort().to_list()
         shown = [*default_labels(domains).items(), *labels.items()]
         keys = folded(label for _, label in shown)
