@@ -131,7 +131,7 @@ CREATE TABLE hive.bench.events WITH (format = 'PARQUET', partitioned_by = ARRAY[
 SELECT id, loaded_at, to_hex(md5(to_utf8(CAST(id AS VARCHAR)))) AS payload, date(loaded_at) AS day
 FROM (
     SELECT d * {rows} + n AS id,
-        date_add('second', -(d * 86400 + n * 86400 / {rows}), TIMESTAMP '{now}') AS loaded_at
+        date_add('second', -(d * 86400 + n * 86400 / {rows}), TIMESTAMP '{now}.000') AS loaded_at
     FROM UNNEST(sequence(0, 364)) AS days(d), UNNEST(sequence(0, {rows} - 1)) AS numbers(n)
 )
 """

@@ -256,8 +256,9 @@ class Athena:
         return key
 
     def _results(self, query):
+        details = {"Precision": 0, "Scale": 0, "Nullable": "UNKNOWN"}
         columns = [
-            {"Name": name, "Type": re.sub(r"\(.*\)", "", kind)}
+            {"Name": name, "Type": re.sub(r"\(.*\)", "", kind), **details}
             for name, kind, *_ in query["cursor"].description
         ]
         rows = [[column["Name"] for column in columns], *query["rows"]]

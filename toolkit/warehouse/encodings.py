@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 import polars as pl
 
@@ -20,6 +21,8 @@ _KEY_LAYOUT = "%Y%m%d%H%M%S"
 _KEY_PADDING = "00000101000000"
 # Python has no year 0 or 10000, which a change of zone could otherwise reach.
 _EARLIEST, _LATEST = datetime(1, 1, 3), datetime(9999, 12, 31, 9)
+# Beyond both of those, and still within a 64-bit integer.
+_MAX_MICROSECONDS = 3e17
 
 
 @dataclass(frozen=True)
@@ -82,19 +85,7 @@ class Encoding:
 
     def decode(self, text: pl.Series) -> pl.Series:
         """The column's values, given as text, as naive times on its own clock."""
-        value = pl.col("text")
-        number = value.cast(pl.Float64, strict=False)
-        if self.ticks:
-            micros = (number * (1e6 / self.ticks)).clip(-1e17, 3e17).round()
-            times = micros.cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
-        elif self.key:
-            digits = number.cast(pl.Int64, strict=False).cast(pl.String)
-            digits = pl.when(digits.str.len_bytes() == len(self.key)).then(digits)
-            padded = digits + _KEY_PADDING[len(self.key) :]
-            times = padded.str.to_datetime(_KEY_LAYOUT, time_unit="us", strict=False)
-        else:
-            times = pl.coalesce(layout.read(value) for layout in self.layouts or [Layout(ISO)])
-        decoded = text.to_frame("text").select(times.clip(_EARLIEST, _LATEST))
+        decoded = text.to_frame("text").select(_decoder(self.layouts, self.ticks, self.key))
         return decoded.to_series().alias(self.column)
 
     def on_wall(self, times: pl.Series, clock: Clock) -> pl.Series:
@@ -182,6 +173,23 @@ class Encoding:
 
     def _on_own_clock(self, moment: datetime, clock: Clock) -> datetime:
         return moment.astimezone(UTC if self.in_utc else clock.zone).replace(tzinfo=None)
+
+
+@cache
+def _decoder(layouts: tuple[Layout, ...], ticks: int, key: str) -> pl.Expr:
+    """The times in a column called `text`. Building this costs as much as running it."""
+    text = pl.col("text")
+    number = text.cast(pl.Float64, strict=False)
+    if ticks:
+        micros = (number * (1e6 / ticks)).clip(-_MAX_MICROSECONDS, _MAX_MICROSECONDS).round()
+        times = micros.cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
+    elif key:
+        digits = number.cast(pl.Int64, strict=False).cast(pl.String)
+        padded = pl.when(digits.str.len_bytes() == len(key)).then(digits + _KEY_PADDING[len(key) :])
+        times = padded.str.to_datetime(_KEY_LAYOUT, time_unit="us", strict=False)
+    else:
+        times = pl.coalesce(layout.read(text) for layout in layouts or [Layout(ISO)])
+    return times.clip(_EARLIEST, _LATEST)
 
 
 def _from_iso(text: str) -> datetime | None:

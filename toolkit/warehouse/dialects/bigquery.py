@@ -51,7 +51,7 @@ class BigQuery(Dialect):
     )
     # Queries may be billed to another project than the one that holds the tables.
     always_qualifies = True
-    partition_error = r"without a filter over column\(s\) (.+) that can be used"
+    partition_error = r"without a filter over column\(s\) (.+?) that can be used"
     extra = "bigquery"
 
     def name(self, *parts: str) -> str:
