@@ -268,3 +268,20 @@ def test_it_refuses_to_retract_many_copies_unless_allowed():
         assert server.copies() == {"copy": "In pence", "copy_2": "In pence"}
         server.action(dbt="target", allow_removals=True).act(removal)
         assert server.copies() == {}
+
+
+def test_it_fills_a_union_once_its_branches_agree():
+    sql = "select amount from db.main.base union all select amount from db.main.apart"
+    parents = {"nodes": ["model.shop.base", "model.shop.apart"]}
+    nodes = [node(name, compiled_code=MODELS[name][1]) for name in ("base", "apart")]
+    nodes.append(node("total", compiled_code=sql, depends_on=parents))
+    write_project("target", *nodes, catalog={n["unique_id"]: {"amount": None} for n in nodes})
+    with tk.sandbox(tk.load_dbt("target")) as hub:
+        server = Server(hub)
+        action = server.action(dbt="target")
+        action.act(server.edit("base", "In pence", "ADD"))
+        assert server.copies() == {}
+        action.act(server.edit("apart", "In pence", "ADD"))
+        assert server.copies() == {"total": "In pence"}
+        action.act(server.edit("base", "In pounds", "MODIFY"))
+        assert server.copies() == {}

@@ -106,8 +106,12 @@ class PropagationAction(Action):  # type: ignore[misc]
             visited |= to_visit
             readers = (client.referrers(urn, _READERS) for urn in sorted(to_visit))
             entities |= _read(client, to_visit.union(*readers).difference(entities))
-            relatives = family(self._with_kinds(from_aspects(entities.items())), dataset, column)
-            to_visit = set(relatives["dataset"]) - visited
+            lineage = from_aspects(entities.items())
+            to_visit = set(family(lineage, dataset, column)["dataset"]) - visited
+            if not to_visit:
+                # Only the kinds show relatives across a union, and adding them is the slow part.
+                lineage = self._with_kinds(lineage)
+                to_visit = set(family(lineage, dataset, column)["dataset"]) - visited
         columns = {
             field_urn(urn, listed["fieldPath"])
             for urn in visited
