@@ -1,8 +1,8 @@
 """Invented feeds whose right column and true arrivals are known.
 
 A feed is a *timing* (when things happen, and when their rows land) dressed in a *layout* (which
-columns record that, among decoys). The rules were tuned on TUNED only; HELD_OUT has other
-timings, other layouts and other seeds.
+columns record that, among decoys). The rules were developed on the timings of both FIRST and
+SECOND, which differ in timings, layouts and seeds. `late_feeds` has those written afterwards.
 """
 
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ class Feed:
     told_by_values: bool
     now: datetime
     arrivals: np.ndarray | None = None  # in UTC seconds, before and after `now`
+    times: np.ndarray | None = None  # the time on each arrival's rows, if not its own
+    stall_days: int = 30  # after which a stall must show
 
 
 class Calendar:
@@ -77,7 +79,7 @@ DAY_AND_NIGHT = 4 + 3.3 * np.sin((np.arange(24) - 8) / 24 * 2 * np.pi)
 HOURS = range(24)
 
 # Name: the target that applies, the days of history, and when its rows land.
-TUNED_TIMINGS = {
+FIRST_TIMINGS = {
     "continuous": ("sub-daily", 45, lambda c: c.stream(c.days, [8])),
     "thin at night": ("sub-daily", 90, lambda c: c.stream(c.days, DAY_AND_NIGHT)),
     "hourly": ("sub-daily", 60, lambda c: c.at(c.days, HOURS, MINUTE)),
@@ -104,7 +106,7 @@ TUNED_TIMINGS = {
     "weekly": ("weekly", 365, lambda c: c.at(c.days[c.weekday == 0], [7], 2 * HOUR)),
     "bursty": (None, 365, lambda c: bursts(c, 5 * DAY, 6 * HOUR)),
 }
-HELD_OUT_TIMINGS = {
+SECOND_TIMINGS = {
     "quarter-hourly": ("sub-daily", 21, lambda c: c.at(c.days, np.arange(96) / 4, 20)),
     "hourly, 2% dropped": (
         "sub-daily",
@@ -276,7 +278,7 @@ def references(r, now):
     old = np.full(300, now - 400.0 * DAY)
     recent = np.full(300, float(now))
     return {
-        "one stamp": {"loaded_at": stamp(old)},
+        "one stamp": {"last_update": stamp(old)},
         "people": {"born": day(earlier(r, np.full(9000, now), 18 * 365, 90 * 365))},
         "branches": {"opened": day(earlier(r, recent[:60], 30, 9000))},
         "stamp and edits": {"updated_at": stamp(some(r, earlier(r, recent, 20, 390), 0.03, old))},
@@ -288,8 +290,8 @@ def references(r, now):
     }
 
 
-TUNED = (TUNED_TIMINGS, (orders, loaded, epochs, misnamed), 0)
-HELD_OUT = (HELD_OUT_TIMINGS, (tickets, policies, replicated, bookings), 1_000_000)
+FIRST = (FIRST_TIMINGS, (orders, loaded, epochs, misnamed), 0)
+SECOND = (SECOND_TIMINGS, (tickets, policies, replicated, bookings), 1_000_000)
 
 
 def feeds(timings, layouts, seed):

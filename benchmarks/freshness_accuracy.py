@@ -7,6 +7,7 @@ toolkit's own backtest.
 import argparse
 import csv
 from datetime import datetime, timedelta
+from itertools import chain
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -17,22 +18,24 @@ import polars as pl
 import toolkit as tk
 from benchmarks import feeds
 from benchmarks.feeds import DAY, HOUR
+from benchmarks.late_feeds import late_feeds
 
-STALL = timedelta(days=30)
 NEVER = 30 * 24
 SPEEDS = {
     "hourly": "sub-daily",
     "continuous": "sub-daily",
-    "business": "business days",
-    "weekly": "weekly",
+    # The corpus has only dates at these rhythms, and they count as landing on their own day.
+    "business": "late dates",
+    "weekly": "late dates",
 }
+KINDS = ("sub-daily", "thin office", "daily", "business days", "weekly", "late dates", "rebuilt")
 
 
-def choose_columns(rows, right, told_by_values, now, timezone):
-    """Whether the column is right: as it is, 30 days after a stall, and with the names hidden."""
+def choose_columns(rows, right, told_by_values, now, timezone, stall_days=30):
+    """Whether the column is right: as it is, after a stall, and with the names hidden."""
     hidden = {name: f"c{number}" for number, name in enumerate(rows.columns)}
     scores = {}
-    for label, moment in (("now", now), ("stalled", now + STALL)):
+    for label, moment in (("now", now), ("stalled", now + timedelta(stall_days))):
         found = tk.detect_freshness(rows, now=moment, timezone=timezone)
         scores[label] = found.column in right
         if told_by_values:
@@ -41,12 +44,13 @@ def choose_columns(rows, right, told_by_values, now, timezone):
     return scores | {"stall_status": found.status}
 
 
-def replay(found, arrivals):
+def replay(found, arrivals, times=None, stall_days=30):
     """Score `deadline` on the arrivals (UTC seconds) after the fit, beside Elementary's rule."""
+    times = arrivals if times is None else times
     start = np.searchsorted(arrivals, found.now.timestamp(), "right") - 1
     # Of the arrivals in one hour, only the last can be followed by a long silence.
     last = start + np.flatnonzero(np.diff(arrivals[start:] // HOUR))
-    deadlines = [found.deadline(datetime.fromtimestamp(t, ZoneInfo("UTC"))) for t in arrivals[last]]
+    deadlines = [found.deadline(datetime.fromtimestamp(t, ZoneInfo("UTC"))) for t in times[last]]
     if None in deadlines:
         return {"alarms": 0.0, "hours": float(NEVER), "missed": True}
     spare = np.array([deadline.timestamp() for deadline in deadlines]) - arrivals[last + 1]
@@ -55,7 +59,7 @@ def replay(found, arrivals):
         "rhythm": found.rhythm,
         "alarms": (spare < 0).sum() * 30 * DAY / (arrivals[-1] - arrivals[start]),
         "hours": np.median(spare.clip(0)) / HOUR,
-        "missed": bool(spare.max() > 14 * DAY),
+        "missed": bool(spare.max() > stall_days / 2 * DAY),
         "elementary": float(np.median([elementary(arrivals, stall) for stall in stalls])),
     }
 
@@ -78,11 +82,14 @@ def elementary(arrivals, stall):
 
 
 def generated(family):
-    for feed in feeds.feeds(*family):
+    for feed in family:
         row = {"name": feed.name, "speed": feed.speed}
-        row |= choose_columns(feed.rows, feed.right, feed.told_by_values, feed.now, "UTC")
+        row |= choose_columns(
+            feed.rows, feed.right, feed.told_by_values, feed.now, "UTC", feed.stall_days
+        )
         if feed.speed:
-            row |= replay(tk.detect_freshness(feed.rows, now=feed.now), feed.arrivals)
+            found = tk.detect_freshness(feed.rows, now=feed.now)
+            row |= replay(found, feed.arrivals, feed.times, feed.stall_days)
         yield row
 
 
@@ -119,6 +126,8 @@ def summarise(results):
     regular = results.drop_nulls("speed")
     lines = {
         f"Right column, {case}": f"{results[case].sum()} of {results[case].count()}"
+        if case in results.columns
+        else "not tried"
         for case in ("now", "stalled", "now, hidden", "stalled, hidden")
     }
     missed = regular.filter(pl.col("missed") | (pl.col("stall_status") != "stale"))
@@ -126,7 +135,7 @@ def summarise(results):
     lines["False alarms in 30 days, mean / worst"] = (
         f"{regular['alarms'].mean():.2f} / {regular['alarms'].max():.2f}"
     )
-    for speed in ("sub-daily", "daily", "business days", "weekly"):
+    for speed in KINDS:
         hours = regular.filter(speed=speed)["hours"]
         shown = f"{hours.median():.1f} / {hours.max():.1f}" if len(hours) else "no such feed"
         lines[f"Hours to notice, {speed}: median / worst feed"] = shown
@@ -139,12 +148,13 @@ def summarise(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", type=Path, help="a folder with tables/")
-    parser.add_argument("--tuned", action="store_true", help="leave the held-out feeds unseen")
+    parser.add_argument("--later", action="store_true", help="skip the development feeds")
     parser.add_argument("--each", action="store_true", help="also print a row for each table")
     arguments = parser.parse_args()
-    sets = {"Tuned feeds": generated(feeds.TUNED)}
-    if not arguments.tuned:
-        sets["Held-out feeds"] = generated(feeds.HELD_OUT)
+    sets = {"Feeds written afterwards": generated(late_feeds())}
+    if not arguments.later:
+        development = chain(feeds.feeds(*feeds.FIRST), feeds.feeds(*feeds.SECOND))
+        sets["Development feeds"] = generated(development)
     if arguments.corpus:
         sets["Corpus"] = corpus(arguments.corpus / "tables")
     results = {name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in sets.items()}
