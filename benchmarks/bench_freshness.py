@@ -140,9 +140,20 @@ def plotting(size):
     yield lambda: draw(found.plot, *plots)
 
 
-@case("Survey.explore, one redraw", TABLES, "tables")
-def exploring(size):
-    explorer = tk.survey_freshness(warehouse(10_000, size), now=NOW).explore()
-    explorer.render()
-    explorer.controls["warn_after"].index = 3
-    yield explorer.render
+@case("Survey: set one table's limits, and list the tables again", TABLES, "tables")
+def editing(size):
+    survey = tk.survey_freshness(warehouse(10_000, size), now=NOW)
+    survey.summary()
+    yield lambda: survey.with_thresholds("events", "6h").frame
+
+
+@case("detect_freshness, time columns", (10, 100, 1000), "columns")
+def wide(size):
+    earlier = [f"created_at - INTERVAL {days} DAY AS time_{days}" for days in range(1, size)]
+    with duckdb.connect() as connection:
+        columns = ", ".join(["created_at", *earlier])
+        connection.execute(
+            f"CREATE TABLE wide AS SELECT {columns} FROM ({EVENTS.format(rows=2000)})"
+        )
+        detected()
+        yield lambda: tk.detect_freshness(connection, now=NOW)

@@ -1,7 +1,7 @@
 """Invented feeds of the awkward kinds: dates that land late, rebuilt tables, thin offices.
 
-They were written after the rules, and the rules were not changed to suit them. Unlike those in
-`feeds`, a row's time here may be well before the moment at which it lands.
+They were written after the rules. Unlike in `feeds`, a row's time here may be well before the
+moment at which it lands.
 """
 
 from datetime import UTC, datetime

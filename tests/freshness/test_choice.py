@@ -80,6 +80,8 @@ def test_an_edited_schedule_is_the_rule(warehouse, saved):
     [
         ({"schedule": {"due": "whenever"}}, "Write it like"),
         ({"schedule": {"fail_when_overdue": "1m"}}, "at least warn_when_overdue"),
+        ({"schedule": {"breaks": ["summer"]}}, "Write months and days"),
+        ({"schedule": {"breaks": ["01-01 to 12-31"]}}, "nearly all the year"),
         ({"warn_after": 36}, "Expected `str"),
         ({"warn_afer": "1d"}, "unknown field `warn_afer`"),
         ({"timezone": "London"}, "no time zone"),
@@ -122,6 +124,14 @@ def test_a_check_says_when_its_schedule_no_longer_fits(warehouse, saved, table, 
     (note,) = checked.notes
     assert f"schedule of {table} no longer fits" in note and sign in note
     assert note in repr(checked)
+
+
+def test_a_borrowed_schedule_is_questioned_once_the_table_has_a_history():
+    rows = every("1d", 9, 2).rename({"t": "loaded_at"})
+    tk.survey_freshness(rows.head(1), now=NOW - 9 * DAY).save(FILE)
+    checked = load_choice(FILE, rows, now=NOW)
+    assert "a schedule of its own" in checked.notes[0]
+    assert (checked["frame"].rhythm, checked.refit()["frame"].rhythm) == ("rebuilt", "daily")
 
 
 def test_refitting_is_a_separate_step_that_keeps_the_users_decisions(warehouse, saved):

@@ -181,10 +181,13 @@ def test_the_summary_says_when_it_judged(warehouse):
         "DROP TABLE a",
     ],
 )
-def test_saving_during_an_incident_keeps_the_earlier_check(warehouse, incident):
+@pytest.mark.parametrize("overrides", [None, {"a": {"column": "t"}}])
+def test_saving_during_an_incident_keeps_the_earlier_check(warehouse, incident, overrides):
     before = tk.survey_freshness(warehouse, now=NOW).save("choice.yml").read_text()
     warehouse.execute(incident)
-    after = tk.survey_freshness(warehouse, ["a", "b"], now=NOW).save("choice.yml").read_text()
+    overrides = None if "DROP" in incident else overrides
+    survey = tk.survey_freshness(warehouse, ["a", "b"], now=NOW, overrides=overrides)
+    after = survey.save("choice.yml").read_text()
     assert yaml.safe_load(after) == yaml.safe_load(before)
 
 

@@ -118,6 +118,12 @@ def test_a_look_back_does_not_beat_the_rows_own_time(own, earlier, stalled, days
     assert (found.column, found.status) == (own, "stale" if stalled else "fresh")
 
 
+def test_a_date_set_ahead_of_late_monthly_figures_is_still_a_plan():
+    months = every("1d", 900, end=NOW - 45 * DAY).filter(T.dt.day() == 1).select(T.dt.date())
+    rows = pl.concat([months] * 9).with_columns(settles=T + 35 * DAY)
+    assert tk.detect_freshness(rows, now=NOW).column == "t"
+
+
 @pytest.mark.parametrize("burst", [30, 90, 200])
 def test_a_long_burst_does_not_erase_the_lulls_before_it(burst):
     random = np.random.default_rng(burst)
@@ -126,6 +132,25 @@ def test_a_long_burst_does_not_erase_the_lulls_before_it(burst):
     rows = pl.DataFrame({"t": [NOW - int(days) * DAY for days in days_ago] * 3})
     found = tk.detect_freshness(rows, now=NOW + 25 * DAY)
     assert (found.rhythm, found.status) == ("bursty", "fresh")
+
+
+@pytest.mark.parametrize("months", [[7, 8], [12, 1, 2, 3]])
+def test_a_break_that_comes_every_year_is_no_stall_but_the_season_is_watched(months):
+    rows = every("1d", 1100, 6).filter(~T.dt.month().is_in(months))
+    found = load_choice(tk.survey_freshness(rows, now=NOW).save("choice.yml"), rows)["frame"]
+    last_day = datetime(2026, months[0], 1, 6) - DAY
+    assert 0 < (found.deadline(last_day).date() - last_day.date()).days - 31 * len(months) < 7
+    assert found.deadline("2026-10-10 06:00").day == 11 and "with breaks from" in found.rule
+
+
+@pytest.mark.parametrize(
+    "days",
+    [T.dt.day().is_in([1, 15]), T.dt.day() > 25, (T.dt.weekday() == 1) & (T.dt.day() < 8)],
+    ids=["twice a month", "month ends", "first Mondays"],
+)
+def test_monthly_habits_never_alarm(days):
+    found = tk.detect_freshness(every("1d", 900, 6).filter(days), now=NOW)
+    assert found.status == "fresh" and found.backtest["false_alarms_per_30_days"][0] == 0
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -308,5 +308,4 @@ def _overridden(database: Database, verdict: Verdict, changes: dict[str, Any]) -
         check.validate(table)
     except ToolkitError as error:
         raise ToolkitError(f"The overrides for {table} are not valid. {error}") from None
-    is_decided = verdict.is_decided or "column" in changes
-    return replace(verdict, check=check, clock=clock, options=options, is_decided=is_decided)
+    return replace(verdict, check=check, clock=clock, options=options)

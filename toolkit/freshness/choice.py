@@ -13,7 +13,14 @@ import msgspec
 
 from toolkit.errors import ToolkitError
 from toolkit.files import StrPath, as_path, convert, read_choice, save_choice
-from toolkit.freshness.timing import Schedule, as_span, holiday_days, parse_due, span_text
+from toolkit.freshness.timing import (
+    Schedule,
+    as_span,
+    holiday_days,
+    parse_breaks,
+    parse_due,
+    span_text,
+)
 from toolkit.urns import dataset_parts
 from toolkit.warehouse import Clock, Encoding
 
@@ -34,6 +41,7 @@ class SavedSchedule(_Section, frozen=True, kw_only=True):
     taken_from: str | None = None
     due: str
     due_on_holidays: bool = False
+    breaks: tuple[str, ...] = ()
     loads_behind: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
     lag: str | None = None
     warn_when_overdue: str
@@ -57,8 +65,8 @@ class Detected(_Section, frozen=True):
         """How the column holds its times, and how any partition column does."""
         partition = None
         if self.partition_column and self.partition_encoding:
-            partition = Encoding.parse(self.partition_column, self.partition_encoding)
-        return Encoding.parse(self.column, self.encoding), partition
+            partition = _parse_encoding(self.partition_column, self.partition_encoding)
+        return _parse_encoding(self.column, self.encoding), partition
 
 
 class Limits(NamedTuple):
@@ -111,12 +119,11 @@ class Check(_Section, frozen=True):
         """Whether this may replace `earlier`. An incident hides history, and must cost no check."""
         if self.is_retired or self.has_limits or (self.schedule and not self.is_borrowed):
             return True
-        if earlier.column is None:
-            return self.column is not None or not earlier.is_retired
-        is_only_a_column = not (earlier.has_limits or earlier.schedule)
-        if self.schedule is None:
-            return is_only_a_column and self.column is not None
-        return is_only_a_column or earlier.is_borrowed
+        if self.column is None:
+            return earlier.is_open
+        if self.column != earlier.column or not (earlier.has_limits or earlier.schedule):
+            return True
+        return self.is_borrowed and earlier.is_borrowed
 
     @property
     def lag_seconds(self) -> float | None:
@@ -167,6 +174,7 @@ class Check(_Section, frozen=True):
             taken_from=taken_from,
             due=schedule.due.text(),
             due_on_holidays=bool(self.holidays) and not schedule.holidays,
+            breaks=tuple(map(str, schedule.breaks)),
             loads_behind=schedule.loads_behind,
             lag=span_text(schedule.lag) if schedule.lag and self.lag is None else None,
             warn_when_overdue=span_text(schedule.warn_when_overdue),
@@ -239,6 +247,9 @@ def _parse_limits(table: str, warn_after: object, error_after: object) -> Limits
     return Limits(warn, error)
 
 
+_parse_encoding = lru_cache(maxsize=4096)(Encoding.parse)
+
+
 @lru_cache(maxsize=4096)
 def _parse_schedule(
     saved: SavedSchedule, holidays: str | None, own_lag: str | None, year: int
@@ -254,5 +265,6 @@ def _parse_schedule(
         fail_when_overdue=fail.total_seconds(),
         loads_behind=saved.loads_behind,
         lag=as_span(own_lag or saved.lag or "0m", "lag").total_seconds(),
+        breaks=parse_breaks(saved.breaks),
         holidays=() if saved.due_on_holidays else holiday_days(holidays, year),
     )

@@ -17,7 +17,7 @@ from toolkit.freshness.choice import Check, Detected
 from toolkit.freshness.columns import Arrivals, Evidence, gather_evidence, read_arrivals
 from toolkit.freshness.dbt_nodes import DbtNodes, Node
 from toolkit.freshness.suggesting import with_borrowed_schedules, with_fitted_schedule
-from toolkit.freshness.timing import History, Seconds, seconds
+from toolkit.freshness.timing import LONGEST_REBUILD, MIN_ARRIVALS, History, Seconds, seconds
 from toolkit.freshness.verdict import Place, Status, Verdict
 from toolkit.warehouse import (
     Database,
@@ -235,13 +235,12 @@ def measure(database: Database, verdict: Verdict) -> Verdict:
     check = verdict.check
     if check.is_retired or check.is_open:
         return verdict
-    encoding, limits = verdict.encoding, verdict.limits
-    if encoding is None or limits is None or encoding.column != check.column:
+    encoding = verdict.encoding
+    if encoding is None or verdict.limits is None or encoding.column != check.column:
         return examine(database, verdict)
     table = _table(database, verdict)
-    since = verdict.clock.now - max(RECENT, limits.error_after)
     try:
-        arrivals = read_arrivals(table, encoding, verdict.clock, since)
+        arrivals = read_arrivals(table, encoding, verdict.clock, _recent_start(verdict))
     except QueryStopped:
         raise
     except ToolkitError:
@@ -255,12 +254,23 @@ def measure(database: Database, verdict: Verdict) -> Verdict:
     return _with_arrivals(replace(verdict, sql=tuple(table.sql)), arrivals)
 
 
+def _recent_start(verdict: Verdict) -> datetime:
+    """How far back a check looks: to the oldest that a healthy table's newest row usually is."""
+    longest = verdict.own_limits.error_after if verdict.own_limits else RECENT
+    if verdict.schedule and not verdict.own_limits:
+        usual = replace(verdict.schedule, holidays=(), breaks=())
+        longest = timedelta(seconds=usual.flat_limits(verdict.clock.now.year)[1])
+    return verdict.clock.now - max(RECENT, longest)
+
+
 def _with_arrivals(verdict: Verdict, arrivals: Arrivals) -> Verdict:
     misfit, hours = None, arrivals.hours
-    if verdict.schedule and verdict.limits and not verdict.check.is_borrowed:
-        since = verdict.clock.now - max(RECENT, verdict.limits.error_after)
-        recent = History.from_frame(hours.frame).since(verdict.clock.wall(since))
-        misfit = verdict.schedule.misfit(recent)
+    if verdict.schedule:
+        recent = History.from_frame(hours.frame).since(verdict.clock.wall(_recent_start(verdict)))
+        if not verdict.check.is_borrowed:
+            misfit = verdict.schedule.misfit(recent)
+        elif len(recent) >= MIN_ARRIVALS and recent.span > LONGEST_REBUILD:
+            misfit = "the table has enough loads now for a schedule of its own"
     return replace(verdict, newest=hours.newest, future_rows=hours.future_rows, misfit=misfit)
 
 

@@ -265,7 +265,9 @@ def _is_own_time(later: Column, earlier: Column) -> bool:
     if is_named_so or earlier.role is names.LOOK_BACK:
         return True
     # A plan would stop just at the present only if its table had stalled exactly one lead ago.
-    is_current = later.now - later.known.max() <= 2 * later.recent_pause + DAY * later.is_date
+    # That says nothing of a column that moves in steps nearly as long as the lead.
+    usual_age = 2 * later.recent_pause + (DAY if later.is_date else 0)
+    is_current = later.now - later.known.max() <= usual_age < (later.end - earlier.end) / 2
     is_as_precise = later.is_date == earlier.is_date
     return bool(is_current and is_as_precise and earlier.role.weight <= later.role.weight)
 

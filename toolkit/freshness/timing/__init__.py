@@ -14,6 +14,7 @@ from toolkit.freshness.timing.history import (
 )
 from toolkit.freshness.timing.holidays import days_off, holiday_days, recognise_calendar
 from toolkit.freshness.timing.schedule import Schedule
+from toolkit.freshness.timing.seasons import parse_breaks
 from toolkit.freshness.timing.spans import Span, as_span, span_text, whole_units, words
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "days_off",
     "fit_schedule",
     "holiday_days",
+    "parse_breaks",
     "parse_due",
     "recognise_calendar",
     "run_backtest",

@@ -29,8 +29,8 @@ Period: TypeAlias = tuple[float, float]
 DAY_NAMES = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 # 1970 began on a Thursday.
 FIRST_MONDAY = -3 * DAY
-# Holidays never put rows off for longer than this.
-_WEEKS_FOR_HOLIDAYS = 6
+# A calendar reaches this many weeks beyond what is needed, and further for many holidays.
+_SPARE_WEEKS = 3
 # An interval may not span more weeks of its open hours, which bounds the calendar that we build.
 _MOST_WEEKS = 520
 
@@ -77,7 +77,7 @@ class Interval:
     ) -> tuple[Seconds, Seconds]:
         """Each opening and closing, from before the moments `around` until a `wait` after them."""
         starts, ends = np.array(self.open_hours, dtype=float).T
-        mondays = _mondays(around, wait / (ends - starts).sum())
+        mondays = _mondays(around, holidays, wait / (ends - starts).sum())
         opens, closes = np.add.outer(mondays, starts).ravel(), np.add.outer(mondays, ends).ravel()
         is_working = ~np.isin(opens // DAY, holidays)
         return opens[is_working], closes[is_working]
@@ -126,7 +126,7 @@ class LoadTimes:
         return text.replace(" at 00:00", "") if are_dates else text
 
     def _calendar(self, around: Seconds, holidays: Holidays, more: int = 0) -> Seconds:
-        loads = np.add.outer(_mondays(around, more / len(self.times)), self.times).ravel()
+        loads = np.add.outer(_mondays(around, holidays, more / len(self.times)), self.times).ravel()
         return np.asarray(loads[~np.isin(loads // DAY, holidays)])
 
 
@@ -234,10 +234,10 @@ def _time_of_day(clock: str) -> int:
     return hours * HOUR + minutes * 60
 
 
-def _mondays(around: Seconds, weeks_more: float) -> Seconds:
-    first = (around.min() - FIRST_MONDAY) // WEEK - _WEEKS_FOR_HOLIDAYS
-    # Twice as many weeks as needed leaves room for the holidays among them.
-    last = (around.max() - FIRST_MONDAY) // WEEK + 2 * weeks_more + _WEEKS_FOR_HOLIDAYS
+def _mondays(around: Seconds, holidays: Holidays, weeks_more: float) -> Seconds:
+    spare = _SPARE_WEEKS + len(holidays) // 7
+    first = (around.min() - FIRST_MONDAY) // WEEK - spare
+    last = (around.max() - FIRST_MONDAY) // WEEK + 2 * weeks_more + spare
     return np.asarray(np.arange(first, last) * WEEK + FIRST_MONDAY)
 
 

@@ -15,15 +15,16 @@ import numpy.typing as npt
 
 from toolkit.freshness.timing import patterns
 from toolkit.freshness.timing.due import FIRST_MONDAY, Due, Holidays, Interval, LoadTimes
-from toolkit.freshness.timing.history import ALIKE, History, Mask, Seconds
+from toolkit.freshness.timing.history import TICK_TOLERANCE, History, Mask, Seconds
 from toolkit.freshness.timing.schedule import Schedule
+from toolkit.freshness.timing.seasons import Break, is_in_break, yearly_breaks
 from toolkit.warehouse import DAY, EPOCH, HOUR, MONTH, WEEK
 
 # However punctual a feed has been, it gets this long before a warning.
 LEAST_GRACE = {
     "continuous": 2 * HOUR,
     "hourly": 2.5 * HOUR,
-    "office hours": 2.5 * HOUR,
+    "office hours": 2.25 * HOUR,
     "daily": 5 * HOUR,
     "business days": 5 * HOUR,
     "weekly": 30 * HOUR,
@@ -54,6 +55,8 @@ SHORTEST_NIGHT, ROWS_OUT_OF_HOURS, OVERTIME = 9 * HOUR, 0.05, 2 * HOUR
 LOOK_BACK, FEWEST_LOOKED_AT = 400 * DAY, 60
 # Outages are the lulls of a bursty feed if there are this many, taking this share of the time.
 FEWEST_LULLS, LULL_SHARE = 3, 0.25
+# Two gaps are alike if they differ by less than this share.
+ALIKE = 0.15
 # A feed has slowed after this many alarms like clockwork, or this many of any kind in two weeks.
 EVEN_ALARMS, ANY_ALARMS = 3, 5
 # A feed has sped up when its usual pause is gone for two weeks, and for this many such pauses.
@@ -81,15 +84,15 @@ def fit_schedule(history: History, holidays: Holidays = (), lag: float | None = 
 def current_rhythm(history: History, holidays: Holidays) -> tuple[History, Schedule]:
     """The history since the feed last changed its rhythm, and the schedule that it has kept."""
     year = history.since(min(history.last[-1] - LOOK_BACK, history[-FEWEST_LOOKED_AT:].first[0]))
-    schedule = _best_schedule(year, holidays)
-    if schedule is None or _has_lulls(year):
+    schedule, breaks = _best_schedule(year, holidays), yearly_breaks(history)
+    if schedule is None or _has_lulls(year, breaks):
         # All of the history counts, so that one long burst does not erase the lulls before it.
         return history, _bursty_schedule(history)
     if changed := _slowed_at(year, schedule) or _sped_up_at(year):
         recent = year.since(changed)
         if refitted := _best_schedule(recent, holidays):
             return recent, refitted
-    return year, schedule
+    return year, replace(schedule, breaks=breaks)
 
 
 def _best_schedule(history: History, holidays: Holidays) -> Schedule | None:
@@ -203,7 +206,7 @@ def _rhythm(due: Due, history: History) -> str:
     if due.length >= SUB_DAILY:
         return next((name for name, most in RHYTHM_UP_TO.items() if due.length < most), "yearly")
     step = np.median(history.gaps)
-    ticks = np.mean(abs(history.gaps - step) < patterns.TICK_TOLERANCE * step)
+    ticks = np.mean(abs(history.gaps - step) < TICK_TOLERANCE * step)
     return "hourly" if step > HOUR / 2 and ticks > patterns.USUALLY else "continuous"
 
 
@@ -250,9 +253,10 @@ def _bursty_schedule(history: History) -> Schedule:
     return Schedule("bursty", Interval(lull), _round_up((MARGIN - 1) * lull, unit))
 
 
-def _has_lulls(history: History) -> bool:
+def _has_lulls(history: History, breaks: tuple[Break, ...]) -> bool:
     """Whether long silences are the feed's habit. Those like clockwork are another rhythm."""
-    outages = np.flatnonzero(history.outages(history.gaps))
+    is_break = is_in_break((history.gap_starts + history.gaps / 2) // DAY, breaks)
+    outages = np.flatnonzero(history.outages(history.gaps) & ~is_break)
     repeats = _repeats(history, outages)
     lulls = np.setdiff1d(outages, [outages[1:][repeats], outages[:-1][repeats]])
     return bool(

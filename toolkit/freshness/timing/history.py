@@ -22,9 +22,9 @@ Mask: TypeAlias = npt.NDArray[np.bool_]
 MIN_ARRIVALS = 6
 # One skipped load doubles a gap, and may be normal. A gap longer still is an outage.
 OUTAGE_FACTOR, OUTAGE_EXTRA = 2, 2 * HOUR
-# Two gaps are alike if they differ by less than this share.
-ALIKE = 0.15
-# Steps are even if this share of the gaps are alike, or of the days recur a week later.
+# A gap is one tick if it is within this share of the usual one, as five weeks are of four.
+TICK_TOLERANCE = 0.3
+# Steps are even if this share of the gaps are ticks, or of the days recur a week later.
 EVEN_GAPS, EVEN_DAYS = 0.7, 0.85
 # A rebuild stamps all its rows within this time.
 LONGEST_REBUILD = 12 * HOUR
@@ -141,7 +141,7 @@ class History:
     def kind(self, now: float) -> Kind:
         """A feed stays a feed however long it is silent: `now` only settles thin evidence."""
         silence = now - self.last[-1]
-        if self.span < LONGEST_REBUILD and (len(self) < MIN_ARRIVALS or silence > WEEK):
+        if self.span < LONGEST_REBUILD:
             return Kind.ONE_STAMP
         if len(self) < MIN_ARRIVALS:
             return Kind.YOUNG if silence < JUST_LOADED or self._starts_evenly() else Kind.EDITS
@@ -162,5 +162,5 @@ class History:
     def _is_even(self) -> bool:
         """Whether it ticks at one interval, or on the same days of each week."""
         usual, days = np.median(self.gaps), self.first // DAY
-        ticks = np.mean(abs(self.gaps - usual) <= ALIKE * usual)
+        ticks = np.mean(abs(self.gaps - usual) <= TICK_TOLERANCE * usual)
         return bool(ticks > EVEN_GAPS or np.isin(days + 7, days).mean() > EVEN_DAYS)

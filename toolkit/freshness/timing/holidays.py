@@ -19,6 +19,8 @@ COMMON_CALENDARS = (
 )
 # A calendar is recognised if the feed rested on this many of its holidays, and on this share.
 FEWEST_RESTS, SHARE_RESTED = 2, 0.7
+# It must also explain this share of the feed's days off.
+SHARE_EXPLAINED = 0.5
 
 
 @cache
@@ -57,7 +59,7 @@ def recognise_calendar(history: History, year: int) -> str | None:
     for code in COMMON_CALENDARS:
         holidays = np.intersect1d(holiday_days(code, year), working)
         rested = np.isin(holidays, off).sum()
-        if rested >= max(FEWEST_RESTS, SHARE_RESTED * len(holidays)):
+        if rested >= max(FEWEST_RESTS, SHARE_RESTED * len(holidays), SHARE_EXPLAINED * len(off)):
             scores[code] = rested - (len(holidays) - rested)
     best = [code for code, score in scores.items() if score == max(scores.values())]
     return best[0] if len(best) == 1 else None

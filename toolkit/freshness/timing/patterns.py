@@ -6,7 +6,7 @@ Each function gives its pattern, or None if the history does not follow it.
 import numpy as np
 
 from toolkit.freshness.timing.due import Interval, LoadTimes, periods, weekday
-from toolkit.freshness.timing.history import History, Mask, Seconds
+from toolkit.freshness.timing.history import TICK_TOLERANCE, History, Mask, Seconds
 from toolkit.warehouse import DAY, HOUR, WEEK
 
 # Days of the week can be told apart only when each has been seen twice.
@@ -19,8 +19,6 @@ MOST_LOADS_A_DAY = 4
 USUALLY = 0.6
 # A pattern must account for this share of the loads.
 MOST = 0.8
-# A gap is one tick if it is within this share of the usual gap.
-TICK_TOLERANCE = 0.25
 # An hour of the day is open if it has rows this often, compared with the busiest hour.
 OPEN_HOUR, BUSY_HOUR = 0.5, 0.9
 # An hour of one day of the week is closed if it has rows in less than this share of weeks.
@@ -51,7 +49,8 @@ def load_times(history: History) -> LoadTimes | None:
     for number, time in enumerate(usual_times):
         days_later, time_of_day = divmod(round((time + cut) / ROUNDING) * ROUNDING, DAY)
         load_days = np.unique(days[nearest == number]) + days_later
-        weekdays = np.flatnonzero(_share_of_each_weekday(history, load_days) >= USUALLY)
+        shares = _share_of_each_weekday(history, np.isin(history.normal_days, load_days))
+        weekdays = np.flatnonzero(shares >= USUALLY)
         week |= {float(day * DAY + time_of_day) for day in weekdays}
         explained += np.isin(weekday(load_days), weekdays).sum()
     return LoadTimes(tuple(sorted(week))) if explained >= MOST * len(starts) else None
@@ -70,20 +69,18 @@ def steady_interval(history: History) -> Interval | None:
 
 def open_hours(history: History, how_often: float) -> Interval | None:
     """Rows that come throughout some hours of some days. The interval is left to be fitted."""
-    hours = np.unique(history.first // HOUR)
-    days = np.unique(hours // 24)
-    is_open_day = _share_of_each_weekday(history, days) >= USUALLY
+    has_rows = np.isin(history.normal_days, history.first // DAY)
+    is_open_day = _share_of_each_weekday(history, has_rows) >= USUALLY
     if history.span < SHORTEST_WEEKLY_HISTORY or not is_open_day.any():
         return None
-    shares = np.transpose(
-        [_share_of_each_weekday(history, hours[hours % 24 == hour] // 24) for hour in range(24)]
-    )
-    activity = shares.sum(axis=1)
+    hours = np.add.outer(history.normal_days * 24, np.arange(24))
+    shares = _share_of_each_weekday(history, np.isin(hours, (history.first // HOUR).astype(int)))
+    activity = shares.max(axis=1)
     is_open_day &= activity >= OPEN_HOUR * activity[is_open_day].max()
     by_hour = shares[is_open_day].mean(axis=0)
     is_open_hour = _without_breaks(by_hour >= how_often * by_hour.max())
     is_open: Mask = np.outer(is_open_day, is_open_hour) & (shares >= HARDLY_EVER)
-    if is_open_hour.sum() < FEWEST_OPEN_HOURS or is_open.all() or not is_open.any():
+    if is_open.sum(axis=1).max() < FEWEST_OPEN_HOURS or is_open.all():
         return None
     return Interval(HOUR, periods(is_open))
 
@@ -119,11 +116,10 @@ def _quietest_time_of_day(moments: Seconds) -> float:
     return float(times[gaps.argmax()] + gaps.max() / 2) % DAY
 
 
-def _share_of_each_weekday(history: History, days: Seconds) -> Seconds:
-    """For Monday to Sunday, the share of such days that are among `days`."""
-    normal = history.normal_days
-    is_among = np.isin(normal, days)
+def _share_of_each_weekday(history: History, happened: Mask) -> Seconds:
+    """Given a row for each normal day, its mean over the Mondays, over the Tuesdays and so on."""
+    is_weekday = np.equal.outer(np.arange(7), weekday(history.normal_days))
     if history.span < SHORTEST_WEEKLY_HISTORY:
-        return np.full(7, is_among.mean())
-    weekdays = weekday(normal)
-    return np.asarray(np.bincount(weekdays, is_among, 7) / np.bincount(weekdays, None, 7).clip(1))
+        is_weekday[:] = True
+    weights = is_weekday / is_weekday.sum(axis=1, keepdims=True).clip(1)
+    return np.asarray((weights @ happened).round(9))

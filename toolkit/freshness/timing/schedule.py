@@ -15,6 +15,7 @@ import numpy.typing as npt
 from toolkit.display import count
 from toolkit.freshness.timing.due import Due, Holidays, Interval
 from toolkit.freshness.timing.history import MIN_ARRIVALS, History, Seconds
+from toolkit.freshness.timing.seasons import Break, break_days
 from toolkit.freshness.timing.spans import words
 from toolkit.warehouse import DAY, EPOCH, HOUR, YEAR
 
@@ -37,10 +38,12 @@ class Schedule:
     # How long rows take to land after their time.
     lag: float = 0
     holidays: Holidays = ()
+    breaks: tuple[Break, ...] = ()
 
     def deadline(self, newest: Seconds) -> Seconds:
         """When a table whose newest row is `newest` becomes late."""
-        due = self.due.after(newest, self.holidays, self.loads_behind)
+        days_off = self.holidays + break_days(self.breaks, newest)
+        due = self.due.after(newest, days_off, self.loads_behind)
         return due + self.lag + self.warn_when_overdue
 
     @property
@@ -60,6 +63,8 @@ class Schedule:
             text += f" ({zone})"
         if self.holidays:
             text += f" but not on {calendar} holidays"
+        if self.breaks:
+            text += f", with breaks from {' and '.join(map(str, self.breaks))}"
         if self.loads_behind:
             text += f", and may be {count(self.loads_behind, 'load')} behind"
         if self.lag:
@@ -90,6 +95,6 @@ class Schedule:
 @lru_cache(maxsize=4096)
 def _longest_wait(schedule: Schedule, year: int) -> float:
     start = (year - EPOCH.year) * (YEAR + DAY / 4)
-    around = np.array([start, start + YEAR if schedule.holidays else start])
+    around = np.array([start, start + YEAR if schedule.holidays or schedule.breaks else start])
     moments = schedule.due.slowest_moments(around, schedule.holidays)
     return float((schedule.deadline(moments) - moments).max())
