@@ -11,6 +11,7 @@ import toolkit as tk
 from tests.freshness.tables import NOW, engine_for, every, load, utc
 from tests.warehouse.same_answers import CLOCK, SameAnswers
 from tests.warehouse.tables import ORDERS, ORDERS_COLUMN, TABLES
+from toolkit.freshness import load_choice
 from toolkit.warehouse import QueryOptions, Table, find_table, open_source, read_sample
 
 pytestmark = pytest.mark.full
@@ -120,7 +121,25 @@ def test_a_large_table_is_sampled_by_blocks_and_its_partition_is_found(postgres,
     assert "TABLESAMPLE SYSTEM" in sample.sql[-1]
     assert [draw.height for draw in sample.draws] == [1000] * 5
     assert sample.draws[0]["day"].n_unique() > 60
-    assert table.partition.column == "day"
+    assert sample.partition_for("t").column == "day"
+
+
+def test_updates_to_old_partitions_are_not_skipped(postgres, admin, tmp_path):
+    admin.execute(
+        "CREATE TABLE accounts (updated_at timestamp, opened_on date) PARTITION BY RANGE (opened_on); "
+        "CREATE TABLE accounts_rest PARTITION OF accounts DEFAULT; "
+        "INSERT INTO accounts SELECT t, t::date - 200 FROM "
+        "generate_series(timestamp '2026-01-01', '2026-03-10 09:00', '1 hour') t; "
+        "INSERT INTO accounts VALUES ('2026-03-08 10:00', '2026-03-08')"
+    )
+    saved = tk.survey_freshness(postgres, ["accounts"], now=NOW).save(tmp_path / "freshness.yml")
+    checked = load_choice(saved, postgres, now=NOW)["accounts"]
+    assert (checked.column, checked.newest) == ("updated_at", utc(2026, 3, 10, 9))
+
+
+def test_an_engine_on_psycopg2(postgres, feeds):
+    engine = engine_for(postgres.replace("postgresql:", "postgresql+psycopg2:"))
+    assert tk.detect_freshness(engine, feeds[0], now=NOW).status == "fresh"
 
 
 def test_a_connections_own_row_type_is_kept_and_does_no_harm(postgres, feeds):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -22,7 +23,11 @@ SAMPLED_CHARACTERS = 64
 MAX_SHARE_OF_BLOCKS = 0.2
 # When more columns than this fail, the fault is taken to be the table's.
 MAX_FAILING_COLUMNS = 20
+# A partition column follows another column if, of the rows with the newest values in that one,
+# nearly all lie in a partition that is at most a few days older.
+NEWEST_SHARE, MIN_SHARE_NEAR_PARTITION, MAX_PARTITION_LAG = 0.05, 0.9, timedelta(days=3)
 
+_PERIODS = {"week": timedelta(weeks=1), "month": timedelta(days=31)}
 _BLANKS = ["", "na", "n/a", "nan", "nat", "null", "none", "-", "\\n"]
 _TIME_TYPES = (Storage.TIMESTAMP, Storage.ZONED, Storage.DATE)
 # Whatever such a column is called, it holds no moment.
@@ -36,7 +41,7 @@ class TimeSample:
 
     `rows` is the size of the table, `method` is "whole", "limit" or "random", and `draws` holds
     each repeated sample. `unread` has a sentence for each column that looks like a time but was
-    not read.
+    not read. `partition` is the time column that the table is partitioned by, if any.
     """
 
     table: str
@@ -47,6 +52,21 @@ class TimeSample:
     parse_rates: dict[str, float]
     unread: dict[str, str]
     sql: tuple[str, ...]
+    partition: Encoding | None
+
+    def partition_for(self, column: str) -> Encoding | None:
+        """The partition column, if the newest values of `column` lie in the newest partitions.
+
+        They do not where old rows are updated, say. Skipping old partitions would then hide them.
+        """
+        if self.partition is None or column not in self.encodings:
+            return None
+        time, partition = pl.col(column), pl.col(self.partition.column)
+        newest = pl.concat(self.draws).filter(time >= time.quantile(1 - NEWEST_SHARE, "lower"))
+        period = _PERIODS.get(self.partition.period or "", timedelta(0))
+        is_near = (time - partition <= MAX_PARTITION_LAG + period).fill_null(True)
+        share = newest.select(is_near.mean()).item() or 0
+        return self.partition if share >= MIN_SHARE_NEAR_PARTITION else None
 
 
 def read_sample(table: Table, clock: Clock, column: str | None = None) -> TimeSample:
@@ -82,7 +102,9 @@ def read_sample(table: Table, clock: Clock, column: str | None = None) -> TimeSa
     times = pl.DataFrame([e.on_wall(e.decode(text[name]), clock) for name, e in encodings.items()])
     rates = {name: times[name].count() / (text[name].count() or 1) for name in encodings}
     draws = _draw(times, table) if method == "random" else (times,)
-    return TimeSample(label, rows, method, draws, encodings, rates, unread, tuple(table.sql))
+    return TimeSample(
+        label, rows, method, draws, encodings, rates, unread, tuple(table.sql), table.partition
+    )
 
 
 def read_first_rows(table: Table, encoding: Encoding, clock: Clock) -> pl.Series:

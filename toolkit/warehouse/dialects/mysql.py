@@ -72,7 +72,9 @@ class MySQL(Dialect):
         return [[v.decode() if isinstance(v, bytes) else v for v in row] for row in rows]
 
     def cancel(self, session: Session, cursor: Any) -> None:
-        session.send_on_new_connection(f"KILL QUERY {session.driver.thread_id()}")
+        # Oracle's driver has its own name for the id.
+        thread = getattr(session.driver, "connection_id", None) or session.driver.thread_id()
+        session.send_on_new_connection(f"KILL QUERY {thread}")
 
 
 class MariaDB(MySQL):
