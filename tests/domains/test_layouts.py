@@ -84,12 +84,21 @@ def test_subjects_in_a_listed_layer_are_kept_when_another_layer_reads_them():
     assert domains(*nodes) >= set(SUBJECTS)
 
 
+def test_a_large_domain_is_no_wrapper_where_it_recurs_beside_a_small_one():
+    steps = ["modelling/{s}/by_{word}/{name}", "reporting/{s}/by_{word}/{name}"]
+    large = pipelines(
+        ["care"], *steps * 6, "published/board/{s}/{name}", "published/press/{s}/{name}"
+    )
+    small = [model("modelling/costs/a"), *several("reporting/costs", 3, "a")]
+    assert domains(*large, *small) == {"care", "costs"}
+
+
 def test_a_prefix_counts_its_names_in_every_layer():
     words = {"bronze": ["raw_feed"], "gold": ["towns", "years"]}
     nodes = [
         model(f"{layer}/{layer}_{s}_{w}") for layer in words for w in words[layer] for s in SUBJECTS
     ]
-    assert domains(*nodes) == set(SUBJECTS)
+    assert domains(*nodes, model("gold/paies_total")) == set(SUBJECTS)
 
 
 def test_a_domain_with_layers_of_its_own_stands_beside_the_marts():

@@ -85,6 +85,8 @@ class FolderSearch:
     def _sound(self, levels: list[Level]) -> list[Level]:
         """The levels that score well alone, and what plainly belongs with them."""
         scores_well = cache(self._scores_well)
+        for other in list(filter(scores_well, levels)):
+            levels = [_without_holders(level, other) for level in levels]
         for main in [each for each in levels if each.parent.kind in (Kind.MARTS, Kind.UNLISTED)]:
             if scores_well(main):
                 levels = [self._without_feeders(level, main) for level in levels]
@@ -152,3 +154,16 @@ class FolderSearch:
                     names[folder.spelling] = None
         patterns = tuple(level.pattern for level in growing)
         return Grouping("folder", dict(sorted(names.items())), patterns, self.models.packages)
+
+
+def _without_holders(level: Level, other: Level) -> Level:
+    """The level, less folders like `published/board` that mostly hold the domains of `other`."""
+    if level.parent is other.parent:
+        return level
+    names = {folder.key for folder in other.subjects}
+
+    def is_holder(folder: Folder) -> bool:
+        held = sum(len(sub.nodes) for sub in folder.first_subjects() if sub.key in names)
+        return folder.key not in names and held > len(folder.nodes) / 2
+
+    return level.keeping(folder for folder in level.subjects if not is_holder(folder))

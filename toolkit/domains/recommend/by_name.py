@@ -33,18 +33,18 @@ def by_prefix(models: Models) -> Grouping:
     packages = folded(finished["package"].unique().drop_nulls())
     if prefix.partition("_")[0] in "_".join(packages).split("_"):
         return Grouping("prefix", {})
-    name = pl.col("name")
-    first_word = name.str.strip_prefix(prefix).str.extract("^([^_]+)")
-    groups = names.group_by(word=first_word).agg(
-        members=name.filter("finished"), distinct=name.n_unique()
-    )
-    is_common = (pl.col("distinct") >= MIN_NAMES_WITH_PREFIX) & (pl.col("members").list.len() > 1)
+    names = names.filter(pl.col("name").str.starts_with(prefix))
+    first_word = pl.col("name").str.strip_prefix(prefix).str.extract("^([^_]+)")
+    by_word = names.with_columns(word=first_word).group_by(pl.col("word").str.strip_suffix("s"))
+    groups = by_word.agg(pl.col("name").unique(), pl.col("finished").any()).drop_nulls()
+    common = groups.filter("finished", pl.col("name").list.len() >= MIN_NAMES_WITH_PREFIX)
     domains = {}
-    for members in groups.filter(is_common).sort("word")["members"].to_list():
+    for word, members in common.sort("word")["word", "name"].rows():
         # `customer_success`, if every name that starts with `customer` goes on that way.
-        words = common_words(members)
-        if words not in packages:
-            domains[words] = words.removeprefix(prefix)
+        words = common_words(member.removeprefix(prefix) for member in members)
+        for spelling in [words] if words else [word, f"{word}s"]:
+            if spelling not in packages:
+                domains[prefix + spelling] = words or word
     return Grouping("prefix", {**_subjects(models, domains)}, packages=models.packages)
 
 

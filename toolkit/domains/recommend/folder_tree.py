@@ -117,7 +117,7 @@ class FolderTree:
             return []
         if len(subjects) > 1 and behaviour.are_layers(self.models, self.keys(subjects)):
             return subjects
-        in_subjects = self.mask(subjects)
+        in_subjects, recurring = self.mask(subjects), self._recurring_names(parent)
         # Layers such as staging stand beside a wrapper at the top, so they do not count there.
         level_size = len(parent.nodes) if parent.path else in_subjects.sum()
         siblings = nested + parent.of_kind(Kind.MARTS, Kind.OTHER_LAYER)
@@ -128,10 +128,20 @@ class FolderTree:
         return [
             folder
             for folder in nested
-            if len(folder.nodes) >= MIN_SHARE_OF_WRAPPER * level_size
+            if (
+                len(folder.nodes) >= MIN_SHARE_OF_WRAPPER * level_size
+                and folder.key not in recurring
+            )
             or folder.key in parallel
             or (self._builds_on(folder, in_subjects) and self._ends_what_it_reads(folder, subjects))
         ]
+
+    def _recurring_names(self, parent: Folder) -> set[str]:
+        """The names of subjects in `parent` that also stand side by side in another top folder."""
+        names = {folder.key for folder in parent.of_kind(Kind.SUBJECT)}
+        others = (top for top in self.root.children.values() if top is not parent)
+        shared = (names.intersection(top.children) for top in others)
+        return {name for both in shared if len(both) > 1 for name in both}
 
     def _ends_what_it_reads(self, folder: Folder, siblings: list[Folder]) -> bool:
         upstream = self.models.upstream_of(self.mask([folder]))

@@ -26,7 +26,7 @@ from toolkit.errors import ToolkitError, suggest
 
 # Any large project has models that start alike. A convention covers most of them, and holds
 # most of their lineage.
-MIN_COVERAGE_OF_CONVENTION = 0.75
+MIN_COVERAGE_OF_CONVENTION = 2 / 3
 MIN_INSIDE_OF_CONVENTION = 2 / 3
 # One declared name on this share of the finished models is a default, and not a domain.
 MIN_COVERAGE_OF_DEFAULT = 0.9
