@@ -26,7 +26,8 @@ def column_lineage(
         A `Lineage`, for `propagate`.
 
     >>> lineage = tk.column_lineage(tk.load_dbt("data/samples/target"), twins=False)
-    >>> lineage.edges.filter(column="total_charge")["upstream_column"].sort().to_list()
+    >>> edges = lineage.edges.filter(column="total_charge", kind="expression")
+    >>> sorted(edges["upstream_column"])
     ['fee', 'surcharge']
     """
     if not isinstance(twins, bool):
