@@ -170,6 +170,7 @@ def test_a_survey_from_the_file_suggests_for_new_tables_and_reports_lost_ones(wa
     assert survey.checks.filter(table="daily")["status"].item() == "failed"
     survey.save(FILE)
     assert entries() == before | {"renamed": before["daily"]}
+    assert survey.without_check("daily")["daily"].frame.is_empty()
     survey.without_check("daily").save(FILE)
     assert not load_choice(FILE, warehouse, now=NOW).errors
 

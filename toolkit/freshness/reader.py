@@ -215,7 +215,7 @@ def adopt_column(verdict: Verdict) -> Verdict:
         check = check.with_column(arrivals.column)
         check = check.but(unread=tuple(evidence.doubts(arrivals.column)))
     earlier = check.detected or Detected("", "")
-    parts, partition = place.name.parts, evidence.partition
+    parts, partition = place.name.parts, evidence.sample.partition_for(arrivals.column)
     detected = Detected(
         column=arrivals.column,
         encoding=str(arrivals.encoding),

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from toolkit.display import Preview, Result
+from toolkit.errors import ToolkitError
 from toolkit.freshness.choice import NOT_EXAMINED
-from toolkit.freshness.columns import Evidence
+from toolkit.freshness.columns import CANDIDATE_COLUMNS, Evidence
 from toolkit.freshness.edits import Edits
 from toolkit.freshness.exports import Exports
 from toolkit.freshness.reader import Reader
@@ -50,7 +51,13 @@ class Freshness(Exports, Result):
     @property
     def frame(self) -> pl.DataFrame:
         """Every candidate column, best first, with its score and the reasons for it."""
-        return self._evidence.ranked
+        try:
+            return self._evidence.ranked
+        except ToolkitError:
+            if not self.is_retired:
+                raise
+            # A check is often retired because its table is gone.
+            return pl.DataFrame(schema=CANDIDATE_COLUMNS)
 
     @property
     def column(self) -> str | None:

@@ -2,5 +2,13 @@
 
 from toolkit.freshness.columns.choosing import Arrivals, RowsAllLater, read_arrivals
 from toolkit.freshness.columns.evidence import Evidence, gather_evidence
+from toolkit.freshness.columns.ranking import CANDIDATE_COLUMNS
 
-__all__ = ["Arrivals", "Evidence", "RowsAllLater", "gather_evidence", "read_arrivals"]
+__all__ = [
+    "CANDIDATE_COLUMNS",
+    "Arrivals",
+    "Evidence",
+    "RowsAllLater",
+    "gather_evidence",
+    "read_arrivals",
+]

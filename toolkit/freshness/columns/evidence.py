@@ -13,7 +13,7 @@ from toolkit.freshness.columns.choosing import FILLED, Arrivals, Chooser
 from toolkit.freshness.columns.ranking import ENOUGH_PAIRS, rank
 from toolkit.freshness.dbt_nodes import Node
 from toolkit.freshness.timing import MIN_ARRIVALS, History, Kind, Schedule, fit_schedule, seconds
-from toolkit.warehouse import DAY, HOUR, WEEK, Clock, Encoding, Table, TimeSample, read_sample
+from toolkit.warehouse import DAY, HOUR, WEEK, Clock, Table, TimeSample, read_sample
 
 # Two columns disagree if their newest times are further apart than this, and than the limit.
 DISAGREEMENT = timedelta(days=2)
@@ -25,7 +25,6 @@ SLOWEST_TO_QUICK = 4
 class Evidence:
     sample: TimeSample
     ranked: pl.DataFrame
-    partition: Encoding | None
     # The column that was named or chosen or, if the table needs no check, its best one.
     arrivals: Arrivals | None
     needs_check: bool
@@ -81,7 +80,7 @@ def gather_evidence(table: Table, clock: Clock, column: str | None, node: Node |
     sample = read_sample(table, clock, column)
     ranked = rank(sample, clock)
     chooser = Chooser(table, clock, sample, ranked)
-    evidence = Evidence(sample, ranked, table.partition, arrivals=None, needs_check=True)
+    evidence = Evidence(sample, ranked, arrivals=None, needs_check=True)
     if column is None:
         arrivals = chooser.choose(node)
     elif column in sample.encodings and sample.rows:
