@@ -1,5 +1,6 @@
 """`detect_freshness`, `survey_freshness` and `load_choice`: which tables, under which checks."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -257,23 +258,7 @@ def _wanted(
             except ToolkitError:
                 wanted[table] = None
         return wanted
-    elsewhere = [
-        node
-        for node in reader.nodes.tables()
-        if (node.database or database.catalog).lower() != database.catalog.lower()
-        and (
-            schema is None
-            or f".{node.database}.{node.schema}".lower().endswith(f".{schema}".lower())
-        )
-    ]
-    for node in elsewhere:
-        try:
-            name = find_table(database, node.table)
-            wanted[name.label] = name
-        except NoSuchTable:
-            continue  # It has not been built, or this warehouse is a copy under another name.
-        except ToolkitError:
-            wanted[node.table] = None
+    wanted = _in_other_databases(database, reader.nodes, schema)
     try:
         own = tables_in(database, schema)
     except ToolkitError:
@@ -282,6 +267,37 @@ def _wanted(
             raise
         own = []
     return {name.label: name for name in own} | wanted
+
+
+def _in_other_databases(
+    database: Database, nodes: DbtNodes, schema: str | None
+) -> dict[str, Name | None]:
+    """The project's tables that have been built outside the connection's own database."""
+    by_schema = defaultdict(list)
+    for node in nodes.tables():
+        if node.database and node.database.lower() != database.catalog.lower():
+            by_schema[f"{node.database}.{node.schema}".lower()].append(node)
+    wanted: dict[str, Name | None] = {}
+    for full_name, in_schema in by_schema.items():
+        if schema is not None and not f".{full_name}".endswith(f".{schema}".lower()):
+            continue
+        identifiers = {node.identifier.lower() for node in in_schema}
+        try:
+            listed = tables_in(database, f"{in_schema[0].database}.{in_schema[0].schema}")
+            wanted |= {name.label: name for name in listed if name.table.lower() in identifiers}
+        except ToolkitError:
+            # A schema that is absent has not been built. One that we may not list is a failure.
+            if not _is_absent(database, in_schema[0].table):
+                wanted |= dict.fromkeys(node.table for node in in_schema)
+    return wanted
+
+
+def _is_absent(database: Database, table: str) -> bool:
+    try:
+        find_table(database, table)
+    except ToolkitError as error:
+        return isinstance(error, NoSuchTable)
+    return False
 
 
 def _overridden(database: Database, verdict: Verdict, changes: dict[str, Any]) -> Verdict:

@@ -136,7 +136,7 @@ Due: TypeAlias = Interval | LoadTimes
 def parse_due(text: str) -> Due:
     """Read what `text()` writes, and the ways in which people would retype it."""
     rest = re.sub(r" *(-|\u2013|\bto\b) *", "-", text.lower().replace("daily", "mon-sun"))
-    interval = re.search(rf"\bevery +({SPAN_PATTERN})", rest)
+    interval = re.search(rf"\bevery\s+({SPAN_PATTERN})", rest)
     rest = rest.replace(interval[0], " ") if interval else rest
     items = re.sub(r"[,;]|\b(at|on|and)\b", " ", rest).split()
     # "d" for each day or range of days, "t" for a time, "r" for a range of times.

@@ -10,7 +10,7 @@ from toolkit.warehouse import DAY, HOUR, WEEK
 Span: TypeAlias = timedelta | str
 
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": 60}
-_PART = r"(\d{1,5}(?:\.\d+)?) *(weeks?|w|days?|d|hours?|hrs?|h|minutes?|mins?|m)(?![a-z]) *"
+_PART = r"(\d{1,5}(?:\.\d+)?)\s*(weeks?|w|days?|d|hours?|hrs?|h|minutes?|mins?|m)(?![a-z])\s*"
 SPAN_PATTERN = f"(?:{_PART})+"
 _LONGEST = timedelta(days=36_500)
 
