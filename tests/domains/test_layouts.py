@@ -106,6 +106,13 @@ def test_a_domain_with_layers_of_its_own_stands_beside_the_marts():
     assert domains(*nodes, model("loans/gold/a")) == {"hr", "law", "loans"}
 
 
+@pytest.mark.parametrize(("large", "loose"), [(42, 0), (6, 18)])
+def test_folders_in_marts_need_no_other_evidence(large, loose):
+    sizes = {"marts/hr": large, "marts/law": 3, "marts/tax": 3, "marts": loose}
+    nodes = [model(f"{f}/t{k}x{n}") for k, f in enumerate(sizes) for n in range(sizes[f])]
+    assert domains(*nodes) == {"hr", "law", "tax"}
+
+
 def test_scratch_folders_are_not_domains():
     assert domains(*several("hr", 3), *several("law", 3), *several("sandbox_ann", 3)) == {
         "hr",

@@ -43,6 +43,8 @@ AMBIGUOUS = frozenset((*_ASIDE, *VAGUE, *_OTHER))
 
 # These make a layer of any name that they start or end, as in `stg_stripe`.
 _AFFIXES = ("staging", "stg", "src", "int", "intermediate", "bronze", "silver", "tmp")
+# These only decorate a subject that they start or end, as in `mart_finance`.
+MART_AFFIXES = "mart datamart dm domain dim fact fct dw dwh gold".split()
 _FILLER = r"data|information|layer|level|zone|tier|area|model|table|view|dbt|\d+"
 # Versions, years, `l1`, `layer_2` and placeholders name nothing, whatever the layers are.
 _BLANK = r"^((v|version|l|layer|level|tier|step)?(_?\d+)+|none|null|default|n_a|tbd|todo|unknown)$"
@@ -110,7 +112,7 @@ def default_labels(domains: Collection[str]) -> dict[str, str]:
     """A label for each domain, without a prefix like `w_` or `mart_` if all of them have it."""
     prefix = shared_prefix(domains) if len(domains) > 1 else ""
     word = prefix.rstrip("_").lower()
-    is_decoration = len(word) == 1 or word.removesuffix("s") in (*MARTS, "dm", "domain")
+    is_decoration = len(word) == 1 or word.removesuffix("s") in MART_AFFIXES
     if not (is_decoration and all(name[len(prefix) :][:1].isalpha() for name in domains)):
         prefix = ""
     return {name: label_for(name.removeprefix(prefix)) for name in domains}

@@ -59,9 +59,9 @@ def chosen_claims(answers: Answers, rules: Rules) -> pl.DataFrame:
     """What the strategies in the precedence say, `lineage` aside, with the flawed answers."""
     pinned = {name: each for name, each in rules.groupings.items() if name in rules.precedence}
     named = answers.claims.filter(pl.col("strategy").is_in(set(rules.precedence) - set(pinned)))
-    unmatched = named.with_columns(matched=pl.lit(None, pl.String))
-    found = (grouping_claims(answers, name, grouping) for name, grouping in pinned.items())
-    return pl.concat([unmatched, *found], how="diagonal")
+    plain = named.with_columns(matched=pl.lit(None, pl.String))
+    grouped = (grouping_claims(answers, name, grouping) for name, grouping in pinned.items())
+    return pl.concat([plain, *grouped], how="diagonal")
 
 
 class DomainNames:
@@ -149,23 +149,21 @@ def with_subdomains(answers: Answers, chosen: pl.DataFrame, rules: Rules) -> pl.
     folders = answers.folders.join(
         chosen["node", "matched"].unique("node"), "node", maintain_order="left"
     )
-    is_domains_own = pl.col("key").eq_missing(pl.col("matched"))
-    folders = folders.filter(~pl.col("layer") | is_domains_own)
-    below = folders.select("node", below="key", answer=pl.col("folder").shift().over("node"))
-    below = below.with_columns(key=fold(pl.col("answer")), strategy=pl.lit("folder"))
-    by_grouping = below.select("node", "below", matched="key").unique(
-        ["node", "matched"], keep="first", maintain_order=True
-    )
-    by_name = _renamed(below, rules).select("node", "key", below_name="below")
-    rows = chosen.join(by_grouping, ["node", "matched"], how="left", maintain_order="left")
-    rows = rows.join(by_name, ["node", "key"], how="left", maintain_order="left")
-    subdomain = pl.coalesce(
-        pl.col("matched").replace_strict(
-            _family_members(rules), default=None, return_dtype=pl.String
-        ),
-        "below",
-        "below_name",
-    )
+    # A grouping may have made a domain of a folder like `reporting`.
+    folders = folders.filter(~pl.col("layer") | pl.col("key").eq_missing(pl.col("matched")))
+    pairs = folders.select("node", below="key", answer=pl.col("folder").shift().over("node"))
+    pairs = pairs.with_columns(key=fold(pl.col("answer")), strategy=pl.lit("folder"))
+
+    # A domain's own folder is the one that its grouping matched, or else the one with its name.
+    below_matched = pairs.select("node", matched="key", below_matched="below")
+    below_matched = below_matched.unique(["node", "matched"], keep="first", maintain_order=True)
+    below_named = _renamed(pairs, rules).select("node", "key", below_named="below")
+    rows = chosen.join(below_matched, ["node", "matched"], how="left", maintain_order="left")
+    rows = rows.join(below_named, ["node", "key"], how="left", maintain_order="left")
+    members = _family_members(rules)
+    member = pl.col("matched").replace_strict(members, default=None, return_dtype=pl.String)
+    subdomain = pl.coalesce(member, "below_matched", "below_named")
+
     # An override may name a subdomain outright.
     named_parent = pl.when(strategy="override").then(pl.col("answer").str.extract("^([^/]+)/."))
     return rows.with_columns(

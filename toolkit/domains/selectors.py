@@ -66,16 +66,16 @@ def _named(nodes: pl.DataFrame, names: list[str]) -> pl.DataFrame:
         name,
         *(platform_of(urn) + ":" + name_of(urn).str.extract("([^.]*)$") for urn in urns),
     ]
-    found = []
+    parts = []
     for form in forms:
         rows = nodes.select("node", target=form, is_source=is_source)
         rows = rows.filter(pl.col("target").is_in(names))
         # A source often shares its name with the model that cleans it, which is the one meant.
         rows = rows.filter(~pl.col("is_source") | pl.col("is_source").all().over("target"))
-        found.append(rows["target", "node"])
+        parts.append(rows["target", "node"])
         if not (names := list(set(names) - set(rows["target"]))):
             break
-    return pl.concat(found)
+    return pl.concat(parts)
 
 
 def _selected(nodes: pl.DataFrame, selector: str) -> pl.Series:

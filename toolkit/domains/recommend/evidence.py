@@ -8,6 +8,7 @@ import numpy.typing as npt
 import polars as pl
 
 from toolkit.domains.answers import Answers
+from toolkit.domains.names import MARTS, spells
 from toolkit.graphs import reachable
 
 Mask = npt.NDArray[np.bool_]
@@ -20,7 +21,7 @@ BALANCED_SHARE = 0.25
 
 @dataclass(frozen=True)
 class Evidence:
-    """Five shares from 0 to 1, none of which depends on what the names mean.
+    """Shares from 0 to 1, of which only the last depends on what a name means.
 
     Attributes:
         coverage: Of the finished models, those that are in a group.
@@ -28,6 +29,7 @@ class Evidence:
         inside: Of the lineage edges between grouped models, those that stay in a group.
         recurrence: Of the grouped models, those whose group is found in several layers.
         agreement: Of the grouped models, those that carry the group's name somewhere else too.
+        placement: Of the grouped models, those whose group is a subfolder of a marts folder.
     """
 
     coverage: float
@@ -35,15 +37,16 @@ class Evidence:
     inside: float
     recurrence: float
     agreement: float
+    placement: float
 
     @property
     def score(self) -> float:
         """Coverage and balance are needed. The rest only add, as a tidy project may lack them."""
-        support = (1 + self.inside + self.recurrence + self.agreement) / 4
+        support = min(1, (1 + self.inside + self.recurrence + self.agreement + self.placement) / 4)
         return self.coverage * self.balance * support
 
 
-NO_EVIDENCE = Evidence(0, 0, 0, 0, 0)
+NO_EVIDENCE = Evidence(0, 0, 0, 0, 0, 0)
 
 
 class Models:
@@ -99,6 +102,7 @@ class Models:
             inside=share_of(stays_inside),
             recurrence=share_of(self._recurs(groups)[grouped]),
             agreement=self._agreement(keys, read_from, grouped),
+            placement=share_of(keys.eq_missing(self._folders_in_marts).to_numpy()[grouped]),
         )
 
     def _recurs(self, groups: npt.NDArray[np.int64]) -> Mask:
@@ -113,6 +117,15 @@ class Models:
             mentions = pl.col(signal).str.contains(pl.col("word"), literal=True)
             silent = silent.filter(~mentions.fill_null(False))
         return 1 - silent.height / int(grouped.sum())
+
+    @cached_property
+    def _folders_in_marts(self) -> pl.Series:
+        """For each node, the name of its folder that lies directly in a marts folder, or null."""
+        folders = self.answers.folders
+        marts = folders.filter("layer").unique("key").filter(spells(pl.col("key"), MARTS))["key"]
+        follows_marts = pl.col("key").shift().is_in(marts.implode()) & (pl.col("depth") > 0)
+        rows = folders.filter(follows_marts, ~pl.col("layer")).unique("node", keep="first")
+        return self.answers.per_node(rows, "key")
 
     @cached_property
     def _layer_numbers(self) -> npt.NDArray[np.int64]:

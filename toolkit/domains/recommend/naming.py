@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterable, Mapping
 import polars as pl
 
 from toolkit.domains.answers import Answers
-from toolkit.domains.names import MARTS, SCRATCH, fold, folded, is_layer, shared_prefix
+from toolkit.domains.names import MART_AFFIXES, SCRATCH, fold, folded, is_layer, shared_prefix
 
 # A first word on only two names is as likely their family: `sales_orders`, `sales_returns`.
 MIN_NAMES_SHARING_DECORATION = 3
 # Where fewer of the names than this share a first word, it is chance and not a convention.
 MIN_SHARE_IN_FAMILIES = 1 / 3
 
-_MART = "|".join([*MARTS, "dm", "domain"])
+_MART = "|".join(MART_AFFIXES)
 _MART_AT_EITHER_END = re.compile(f"^(?:{_MART})s?_(?=[^\\W\\d])|_(?:{_MART})s?$")
 
 
