@@ -175,6 +175,13 @@ def test_a_survey_from_the_file_suggests_for_new_tables_and_reports_lost_ones(wa
     assert not load_choice(FILE, warehouse, now=NOW).errors
 
 
+def test_an_empty_table_gets_a_check_from_the_first_survey_that_finds_rows():
+    tk.survey_freshness(every("1h").clear(), now=NOW).save(FILE)
+    assert "when it was surveyed" in repr(load_choice(FILE, every("1h"), now=NOW)["frame"])
+    tk.survey_freshness(every("1h"), now=NOW, start_from=FILE).save(FILE)
+    assert load_choice(FILE, every("1h"), now=NOW)["frame"].status == "fresh"
+
+
 def test_each_edit_changes_one_thing(warehouse, saved):
     typed = saved.with_thresholds("hourly", "2d", "3d")
     moved = typed.with_column("hourly", "nightly")

@@ -67,7 +67,7 @@ def test_a_saved_choice_keeps_its_limits_and_measures_anew(survey, samples):
     chosen = survey.with_thresholds("raw.bus_arrivals", "1d 12h")
     path, warehouse = chosen.save("choices/freshness.yml"), samples / "warehouse.duckdb"
     again = load_choice(path, warehouse, project=tk.load_dbt(samples / "target"), now=NOW)
-    assert again.frame.equals(chosen.frame.filter(pl.col("status") != "empty"))
+    assert again.frame.equals(chosen.frame)
     later = load_choice(path, warehouse, now=NOW + DAY)
     assert (later["raw.bus_arrivals"].warn_after, later["raw.bus_arrivals"].status) == (
         36 * HOUR,
@@ -112,6 +112,9 @@ def test_the_arrivals_plot_marks_each_alarm(survey):
     assert survey["raw.bus_arrivals"].plot(ax) is ax
     (alarm,) = ax.lines[0].get_xdata()
     assert str(pl.Series([int(alarm)]).cast(pl.Date)[0]) == "2025-11-18"
+    assert (
+        ax.lines[1].get_label() == f"deadline, {survey['bus_arrivals'].deadline():%a %d %b %H:%M}"
+    )
 
 
 def test_survey_plots_are_legible_at_any_size(survey):

@@ -13,7 +13,7 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 
 from toolkit.display import count, draw_heat_map, duration, share, theme
 from toolkit.freshness.timing import Backtest, History, Seconds, seconds
-from toolkit.warehouse import DAY, HOUR, WEEK, YEAR, Clock
+from toolkit.warehouse import DAY, EPOCH, HOUR, WEEK, YEAR, Clock
 
 _MOST_COLUMNS = 15
 _BINS = 90
@@ -133,6 +133,9 @@ def plot_arrivals(
         ax.stairs(rows, edges / DAY, fill=True, color=theme.BLUE, label=label)
         above = np.full(len(alarms), 1.08 * rows.max())
         ax.plot(alarms / DAY, above, "v", color=theme.RED, label="alarm")
+        # Hours are too short to see on an axis of months, so the legend gives the time.
+        label = f"deadline, {EPOCH + timedelta(seconds=deadlines[-1]):%a %d %b %H:%M}"
+        ax.axvline(deadlines[-1] / DAY, color=theme.ORANGE, linestyle="--", label=label)
         _time_axis(ax, clock)
         ax.yaxis.set_major_formatter("{x:,.0f}")
         ax.locator_params(axis="y", integer=True)

@@ -231,9 +231,7 @@ class Survey(Exports, Result):
         tables = dict(saved.tables)
         for table, verdict in self._verdicts.items():
             check, earlier = verdict.check, tables.get(table)
-            # An empty table has shown nothing yet, so it is left open.
-            is_unknown = verdict.error or check.because == Status.EMPTY
-            is_sound = not is_unknown and (earlier is None or check.is_as_sound_as(earlier))
+            is_sound = not verdict.error and (earlier is None or check.is_as_sound_as(earlier))
             if is_sound or (verdict.is_decided and (check.column or check.is_retired)):
                 tables[table] = check
         # A file that shares no project with ours is refused; one that does keeps its others.

@@ -184,6 +184,8 @@ class Verdict:
             return str(self.error)
         if status is Status.EMPTY and self.evidence and self.evidence.sample.rows:
             return f"{table} has no times in {self.check.column}."
+        if self.check.is_open and self.evidence is None:
+            return f"{table} has no check: when it was surveyed, its status was {status.words}."
         if status in _WITHOUT_A_RULE:
             return f"{table} {_WITHOUT_A_RULE[status]}"
         assert self.newest
