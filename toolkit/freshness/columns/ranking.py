@@ -269,7 +269,8 @@ def _is_own_time(later: Column, earlier: Column) -> bool:
     usual_age = 2 * later.recent_pause + (DAY if later.is_date else 0)
     is_current = later.now - later.known.max() <= usual_age < (later.end - earlier.end) / 2
     is_as_precise = later.is_date == earlier.is_date
-    return bool(is_current and is_as_precise and earlier.role.weight <= later.role.weight)
+    is_as_likely = names.role_of(later.name).weight >= earlier.role.weight
+    return bool(is_current and is_as_precise and is_as_likely)
 
 
 def _doubts(column: Column, rivals: list[Column]) -> Iterator[Flaw]:
