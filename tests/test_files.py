@@ -46,14 +46,14 @@ def test_a_bad_choice_is_explained(text, message):
 
 
 def test_saving_keeps_comments_and_leaves_an_equal_file_untouched():
-    typed = "# Ours\nformat: toolkit/names\nversion: 1\nowner: ann  # Until May\nnames: [a]\n"
+    typed = "# Ours\nformat: toolkit/names\nversion: 1\nowner: ann  # Until May\nnames:\n- a  # Jo\n"
     path = Path("choice.yml")
     path.write_text(typed)
     inode = path.stat().st_ino
     save_choice(path, "names", 1, {"names": ["a"], "owner": "ann"})
     assert (path.read_text(), path.stat().st_ino) == (typed, inode)
-    save_choice(path, "names", 1, {"names": ["no"], "owner": "ann"})
-    assert path.read_text() == typed.replace(" [a]", "\n- 'no'")
+    save_choice(path, "names", 1, {"names": ["a", "no"], "owner": "ann"})
+    assert path.read_text() == typed + "- 'no'\n"
 
 
 @pytest.mark.parametrize(

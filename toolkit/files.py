@@ -173,13 +173,20 @@ def _with_comments(old_text: str, new_text: str) -> str:
     from ruamel.yaml import YAML
 
     def update(old: Any, new: Any) -> Any:
-        if not (isinstance(old, dict) and isinstance(new, dict)):
-            return old if old == new and type(old) is type(new) else new
-        for key in old.keys() - new.keys():
-            del old[key]
-        for key, value in new.items():
-            old[key] = update(old.get(key), value)
-        return old
+        """`old`, which carries the comments, changed in place to equal `new`."""
+        if isinstance(old, dict) and isinstance(new, dict):
+            for key in old.keys() - new.keys():
+                del old[key]
+            for key, value in new.items():
+                old[key] = update(old.get(key), value)
+            return old
+        if isinstance(old, list) and isinstance(new, list):
+            for item in [item for item in old if item not in new]:
+                old.remove(item)
+            for position, item in enumerate(new):
+                if item not in old:
+                    old.insert(position, item)
+        return old if old == new and type(old) is type(new) else new
 
     round_trip, written = YAML(), io.StringIO()
     round_trip.preserve_quotes = True
@@ -205,7 +212,9 @@ def check_format(content: object, path: StrPath, kind: str, versions: Iterable[i
             "Check the path, or move that file away."
         )
     known = {str(version): version for version in versions}
-    if (version := str(content.get("version"))) not in known:
+    if "version" not in content:
+        raise ToolkitError(f"{path} lacks its `version` line. Restore it, or save the file again.")
+    if (version := str(content["version"])) not in known:
         raise ToolkitError(
             f"{path} has format version {version}, and this toolkit reads version "
             f"{' or '.join(known)}. Upgrade the toolkit."

@@ -42,6 +42,7 @@ def test_an_option_changes_one_setting_and_replaces_all_of_the_samples(samples):
     assert settings.read_text() == "format: toolkit/workspace\nversion: 1\ndbt: ../target\n"
     settings.write_text(settings.read_text() + "timezone: Europe/Paris  # Head office\n")
     toolkit("init", "work", "--warehouse", samples / "warehouse.duckdb")
+    assert "wrenshire" not in Path("work/notebooks/01_domains.ipynb").read_text()
     assert "dbt: ../target\ntimezone: Europe/Paris  # Head office\nware" in settings.read_text()
 
 
@@ -52,6 +53,8 @@ def test_an_option_changes_one_setting_and_replaces_all_of_the_samples(samples):
             "postgresql://ann:s3cret@db/shop",
             "postgresql://ann:${TOOLKIT_WAREHOUSE_PASSWORD}@db/shop",
         ),
+        ("snowflake://ann@example.org:s3cret@a/b", "example.org:${TOOLKIT_WAREHOUSE_PASSWORD}@a/b"),
+        ("mssql:///?odbc_connect=UID%3Da%3BPWD%3Ds3cret", "odbc_connect=${TOOLKIT_WAREHOUSE_ODBC"),
         ("mysql://ann:s3cret@/?x@db:1/a", "mysql://ann:${TOOLKIT_WAREHOUSE_PASSWORD}@db:1/a"),
         ("trino://db:1/a?user=a@b&access_token=s3cret", "&access_token=${TOOLKIT_WAREHOUSE_ACC"),
         ("postgresql://ann:${MINE}@db/shop", "postgresql://ann:${MINE}@db/shop"),
@@ -84,6 +87,8 @@ def test_another_input_drops_the_settings_that_described_the_old_one():
     assert tk.open_workspace().settings.now and tk.open_workspace().earlier
     settings = tk.open_workspace(dbt="mine", warehouse="mine.duckdb").settings
     assert (settings.now, settings.earlier, settings.steward) == (None, None, None)
+    now = tk.read_settings().now
+    assert tk.open_workspace(warehouse="copy.duckdb", now=now).settings.resolve("now") == now
 
 
 @pytest.mark.parametrize("flag", ["--dbt", "--recipe", "--warehouse"])
@@ -99,7 +104,7 @@ def test_a_wrong_path_writes_nothing(flag):
 def test_a_slip_in_the_settings_is_explained(line, message):
     Path("toolkit.yml").write_text(f"format: toolkit/workspace\nversion: 1\n{line}\n")
     with pytest.raises(tk.ToolkitError, match=message):
-        tk.read_settings()
+        tk.read_settings().resolve("threads")
 
 
 def test_version_1_opens():

@@ -117,7 +117,7 @@ def test_typed_limits_and_a_retired_check_are_saved_without_dbt(open_notebook, f
     use(cell, lambda: table.select_option(label="raw.tenancies (fresh)"))
     cell.get_by_label("Warn after").fill("30h")
     cell.get_by_label("Fail after").fill("2d")
-    cell.get_by_role("button", name="Set these limits").click()
+    cell.get_by_label("Fail after").press("Enter")
     cell.get_by_text("warn after 30 h, fail after 2 d").wait_for()
     notebook.run("survey = editor.choice", below=True)
     checks = saved(folder, "freshness")["tables"]
@@ -140,7 +140,7 @@ def test_what_was_saved_is_published_only_when_asked_and_can_be_undone(open_note
 
     notebook = open_notebook("04_publish")
     notebook.type_over("PUBLISH = False", "PUBLISH = True")
-    for code in ("PUBLISH = True", "open_workspace", "workspace.publisher()", "publisher.plan()"):
+    for code in ("PUBLISH = True", "open_workspace", "workspace.publisher()", "publisher.plan("):
         notebook.run(code)
     notebook.type_over("PUBLISH = True", "PUBLISH = False")
     notebook.run("PUBLISH = False")
@@ -154,7 +154,9 @@ def test_what_was_saved_is_published_only_when_asked_and_can_be_undone(open_note
     assert domain_of("council_scorecard") == ["Housing"] and domain_of("wards") == ["Education"]
     plan = notebook.go_to("tk.browse(plan.frame)")
     plan.get_by_label("Search:").fill("assertionInfo tenancies")
-    assert "warn after 30 h" in plan.locator("tbody tr", has_text="assertionInfo").first.inner_text()
+    assert (
+        "warn after 30 h" in plan.locator("tbody tr", has_text="assertionInfo").first.inner_text()
+    )
     notebook.close()
 
     notebook = open_notebook("04_publish")

@@ -48,6 +48,7 @@ def test_an_editor_starts_from_the_saved_file_and_leaves_it_untouched(workspace,
     before = file.stat()
     second = getattr(workspace, f"edit_{name}")()
     assert second.controls and second.choice.finding() == first.choice.finding()
+    assert "Not saved" not in status(second) and "Created" in second.save("backup.yml").message
     assert "unchanged" in second.save().message
     assert (file.stat().st_ino, file.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
 
@@ -108,6 +109,8 @@ def test_proposals_are_accepted_rejected_and_reopened(workspace):
     use(editor, or_type="rents__*.*", Reject=True)
     assert not editor.choice.backfill["dataset"].str.contains("rents__").any()
     use(editor, Decided="rents__*.*", Reopen=True, Explain="attendance__marks.gender")
+    use(editor, Explain="nonsense.x")
+    assert "nonsense" in status(editor)
     assert editor.choice.options.reject == () and "gender" in editor.plot().get_title()
 
 
@@ -116,9 +119,8 @@ def test_a_tables_column_and_limits_are_set_and_its_check_retired(workspace):
     assert editor.table.status == "stale"
     use(editor, Retire_the_check=True, Table="raw.repair_requests", Column="due_date")
     use(editor, Warn_after="2d", Fail_after="1d")
-    use(editor, Set_these_limits=True)
     assert "out of order" in status(editor)
-    use(editor, Warn_after="2d", Fail_after="5d", Set_these_limits=True, Save=True)
+    use(editor, Warn_after="2d", Fail_after="5d", Save=True)
     checks = saved("freshness")["tables"]
     assert checks["raw.clinic_visits"]["column"] is None
     wanted = {"column": "due_date", "warn_after": "2d", "error_after": "5d"}

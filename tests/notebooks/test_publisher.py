@@ -74,6 +74,20 @@ def test_a_run_is_undone_by_name_from_another_publisher(work, server):
     assert "in place" not in repr(receipt)
 
 
+def test_many_removals_wait_for_permission():
+    models = [node(f"m{number}", meta={"domain": f"d{number % 2}"}) for number in range(30)]
+    work = tk.open_workspace(dbt=write_project("target", *models))
+    publisher = work.publisher()
+    publisher.publish(publisher.plan(), True)
+    editor = work.edit_domains()
+    editor.change(lambda choice: choice.rename("d0", None))
+    editor.save()
+    publisher.publish(publisher.plan(), True)
+    assert with_a_domain(publisher.hub) == 30
+    publisher.publish(publisher.plan(allow_removals=True), True)
+    assert with_a_domain(publisher.hub) == 15
+
+
 def test_toolkit_run_writes_only_with_publish(work, server):
     work.edit_domains().save()
     notebook = workspace(".", "--dbt", "target", PUBLISH=True)[3]

@@ -91,16 +91,18 @@ def _write_settings(folder: Path, given: dict[str, Any]) -> None:
     if isinstance(given.get("warehouse"), str):
         given["warehouse"], variables = without_secrets(given["warehouse"])
     path = folder / SETTINGS_FILE
-    has_own_settings = path.is_file() and path.read_bytes() != (_STARTER / path.name).read_bytes()
-    settings = Settings.load(path) if has_own_settings else Settings.empty(folder)
+    # Whatever the file still says of the samples has no place beside someone's own inputs.
+    samples = Settings.load(_STARTER / SETTINGS_FILE)
+    settings = Settings.load(path).without(samples) if path.is_file() else Settings.empty(folder)
     settings = settings.edited(**given)
 
     # A slip in a path is better found now than in the first notebook.
     if "${" not in f"{settings.dbt} {settings.recipe}":
         click.echo(Workspace(settings).project or "There is no dbt project, only a warehouse.")
     _check_warehouse(Workspace(settings))
-    if not has_own_settings:
-        path.unlink(missing_ok=True)
+    if _is_as_shipped(path, _STARTER / SETTINGS_FILE):
+        # Saving would keep its comments, which speak of the samples.
+        path.unlink()
     settings.save()
     for variable in variables:
         click.echo(f"{SETTINGS_FILE} holds no secret: set {variable} before you use the warehouse.")
@@ -125,9 +127,14 @@ def _without_outputs(notebook: Path) -> bytes:
     return (json.dumps(content, indent=1, ensure_ascii=False) + "\n").encode()
 
 
+def _is_as_shipped(path: Path, source: Path) -> bool:
+    """Whether a file is an unedited copy of one of ours, and not that file itself."""
+    return path.is_file() and not path.samefile(source) and path.read_bytes() == source.read_bytes()
+
+
 def _write_new(folder: Path, source: Path, content: bytes) -> None:
     target = folder / source.relative_to(_STARTER)
-    if not target.exists():
+    if not target.exists() or _is_as_shipped(target, source):
         write_file(target, content)
     elif target.read_bytes() != content:
         click.echo(f"Kept your {target}")

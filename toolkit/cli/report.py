@@ -15,7 +15,7 @@ from typing import Any
 from bs4 import BeautifulSoup
 from nbconvert import HTMLExporter
 
-from toolkit.masking import mask, secrets_in_code, secrets_in_environment
+from toolkit.masking import mask, secrets_in_code, secrets_in_environment, secrets_in_text
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
@@ -43,7 +43,9 @@ def render_report(notebook: Any, name: str) -> str:
 
 def findings_of(notebook: Any) -> list[str]:
     """The first line that each `finding` cell gave."""
-    cells = [cell for cell in _up_to_the_end(notebook) if {"finding", "missing-input"} & _tags(cell)]
+    cells = [
+        cell for cell in _up_to_the_end(notebook) if {"finding", "missing-input"} & _tags(cell)
+    ]
     texts = [
         output.get("text") or output.get("data", {}).get("text/plain", "")
         for cell in cells
@@ -54,7 +56,10 @@ def findings_of(notebook: Any) -> list[str]:
 
 def secrets_of(notebook: Any) -> set[str]:
     """The passwords and tokens typed in the cells, and those in the environment."""
-    return secrets_in_environment().union(*(secrets_in_code(c.source) for c in notebook.cells))
+    secrets = secrets_in_environment()
+    for cell in notebook.cells:
+        secrets |= (secrets_in_code if cell.cell_type == "code" else secrets_in_text)(cell.source)
+    return secrets
 
 
 def mask_notebook(notebook: Any, secrets: set[str]) -> None:

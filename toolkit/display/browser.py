@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from toolkit.display.live import display_live, is_report
 from toolkit.display.table import PREVIEW_ROWS, Preview, cell_text
 from toolkit.frames import as_polars
 
@@ -20,15 +21,10 @@ class Browser(Preview):
     def _ipython_display_(self) -> None:
         from IPython.display import display
 
-        from toolkit.display.live import display_live, is_report
-
         static = {"text/plain": repr(self), "text/html": self._repr_html_()}
         if is_report() and self.frame.height > self.rows:
-            whole = Preview(self.frame, MAX_REPORT_ROWS, "the notebook shows the rest")
-            static["text/html"] = (
-                Preview(self.frame, self.rows, "the rest are below")._repr_html_()
-                + f"<details><summary>All rows</summary>{whole._repr_html_()}</details>"
-            )
+            whole = Preview(self.frame, MAX_REPORT_ROWS)._repr_html_()
+            static["text/html"] += f"<details><summary>More rows</summary>{whole}</details>"
         if self.frame.height > 1:
             hint = "Run this cell in JupyterLab to sort and search every row."
             display_live(lambda: table_widget(self.frame, self.rows), hint, static)

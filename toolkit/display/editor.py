@@ -4,7 +4,7 @@ import difflib
 import os
 from abc import ABC, abstractmethod
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from html import escape
 from io import BytesIO
@@ -102,11 +102,12 @@ class Editor(ABC, Generic[Choice]):
             )
         if not (self._is_saved and target == self._path):
             self.choice.save(target)
-        self.keep_in(target, is_saved=True)
+        if self._path in (None, target):
+            self.keep_in(target, is_saved=True)
         self._show_status()
-        if self._file_text == before:
+        if (after := _text_of(target)) == before:
             return Notice(f"{name} is unchanged.")
-        lines = difflib.unified_diff(before.splitlines(), self._file_text.splitlines(), lineterm="")
+        lines = difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="")
         changes = ["..." if line.startswith("@@") else line for line in list(lines)[3:]]
         return Notice(f"Saved {name}." if before else f"Created {name}.", "\n".join(changes))
 
@@ -129,10 +130,19 @@ class Editor(ABC, Generic[Choice]):
             widget.observe(lambda _: self._respond(lambda choice: choice), "value")
         return widget
 
-    def _button(self, label: str, edit: Callable[[Choice], Choice]) -> ipywidgets.Button:
-        """A button that changes the choice."""
+    def _button(
+        self, label: str, edit: Callable[[Choice], Choice], empties: Sequence[Any] = ()
+    ) -> ipywidgets.Button:
+        """A button that changes the choice, and then empties the boxes that it has read."""
+
+        def edit_and_empty(choice: Choice) -> Choice:
+            edited = edit(choice)
+            for box in empties:
+                box.value = ""
+            return edited
+
         button = ipywidgets.Button(description=label, layout={"width": "auto"})
-        button.on_click(lambda _: self._respond(edit))
+        button.on_click(lambda _: self._respond(edit_and_empty))
         self._controls[label] = button
         return button
 

@@ -4,16 +4,17 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from IPython.display import DisplayHandle, display
-
 if TYPE_CHECKING:
+    from IPython.display import DisplayHandle
     from ipywidgets import Widget
 
 # `toolkit run` sets this: nobody will use a widget, and a table cannot be paged.
 REPORT_VARIABLE = "TOOLKIT_REPORT"
 # The widget carries this style, so the static copy after it is hidden only while the widget works.
-_HIDE_STATIC_COPY = """<style>
+# Long names wrap, so that they push no column of a table out of view.
+_STYLE = """<style>
 .jp-OutputArea-child:has(.toolkit-live) + .jp-OutputArea-child { display: none; }
+.toolkit-live td { overflow-wrap: anywhere; min-width: 6em; }
 </style>"""
 
 
@@ -24,7 +25,7 @@ def is_report() -> bool:
 
 def display_live(
     widget: Callable[[], "Widget"], hint: str, static: dict[str, str]
-) -> DisplayHandle:
+) -> "DisplayHandle":
     """Display a widget and its static copy, and return the handle that updates the copy.
 
     Args:
@@ -32,10 +33,12 @@ def display_live(
         hint: What stands in its place where there is no kernel.
         static: The copy, as Jupyter's bundle of MIME types.
     """
+    from IPython.display import display
+
     if not is_report():
         import ipywidgets
 
-        style = ipywidgets.HTML(_HIDE_STATIC_COPY, layout={"display": "none"})
+        style = ipywidgets.HTML(_STYLE, layout={"display": "none"})
         box = ipywidgets.VBox([style, widget()])
         box.add_class("toolkit-live")
         display({**box._repr_mimebundle_(), "text/plain": hint}, raw=True)

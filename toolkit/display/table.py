@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from toolkit.display.live import is_report
 from toolkit.display.wording import count, duration
 from toolkit.frames import as_polars
 from toolkit.urns import short_name
@@ -52,7 +53,9 @@ class Preview:
     def _footer(self) -> str:
         if self.frame.height <= self.rows:
             return count(self.frame.height, "row")
-        return f"First {self.rows} of {self.frame.height:,} rows; {self.rest}."
+        shown = f"First {self.rows:,} of {self.frame.height:,} rows"
+        # The way to the other rows is code, which a report's reader cannot run.
+        return f"{shown}." if is_report() else f"{shown}; {self.rest}."
 
 
 def show(frame: Any, rows: int = PREVIEW_ROWS) -> Preview:

@@ -165,7 +165,7 @@ class Comparison(Result):
         """
         from toolkit.domains.editor import DomainEditor
 
-        return DomainEditor(choice or self.choose())
+        return DomainEditor(choice or self.choose(), self.recommended)
 
     def summary(self) -> str:
         subject = f"the {count(self.frame.height, 'table')} of {self._answers.project.name}"

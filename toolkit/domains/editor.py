@@ -32,6 +32,10 @@ _OTHER_DOMAINS, _NO_DOMAIN = "other domains", "no domain"
 class DomainEditor(Editor[DomainChoice]):
     """Orders the strategies, moves tables and folders, and renames or merges domains."""
 
+    def __init__(self, choice: DomainChoice, recommended: tuple[str, ...]) -> None:
+        super().__init__(choice)
+        self._recommended = recommended
+
     def plot(self) -> "Axes":
         """The lineage of the whole project, with each table in its domain's colour."""
         tables = self.choice.tables
@@ -76,6 +80,13 @@ class DomainEditor(Editor[DomainChoice]):
             self._control(_text(label, "words, with commas"), partial(_with_words, option))
             for option, label in _WORD_LISTS.items()
         ]
+
+        def moved(choice: DomainChoice) -> DomainChoice:
+            return choice.move(_required(tables), target.value.strip() or None)
+
+        def renamed(choice: DomainChoice) -> DomainChoice:
+            return choice.rename(_required(domain), _required(new_name))
+
         return [
             row(
                 *places,
@@ -83,16 +94,8 @@ class DomainEditor(Editor[DomainChoice]):
                 self._button("Take the best rejected", lambda choice: choice.take()),
             ),
             row(*switches, as_tags),
-            row(
-                tables,
-                target,
-                self._button("Move", lambda c: c.move(_required(tables), target.value or None)),
-            ),
-            row(
-                domain,
-                new_name,
-                self._button("Rename", lambda c: c.rename(_required(domain), _required(new_name))),
-            ),
+            row(tables, target, self._button("Move", moved, empties=[tables, target])),
+            row(domain, new_name, self._button("Rename", renamed, empties=[new_name])),
             row(rule, self._button("Remove the rule", lambda c: _without(c, *_required(rule)))),
             Accordion([row(meta_key, *word_lists)], titles=["How the project is read"]),
         ]
@@ -115,6 +118,10 @@ class DomainEditor(Editor[DomainChoice]):
         options["layers"] = [word for word in options["layers"] if word not in LAYERS]
         for option, label in _WORD_LISTS.items():
             controls[label].value = ", ".join(options[option])
+        # A saved choice keeps its strategies when the advice changes, so the button shows it.
+        advice = controls["Recommended"]
+        advice.description = f"Use the recommended: {' > '.join(self._recommended) or 'none'}"
+        advice.layout.display = "none" if precedence == self._recommended else None
         can_take = self.choice.best_rejected and self.choice.frame.is_empty()
         controls["Take the best rejected"].layout.display = None if can_take else "none"
         domains = self.choice.frame["domain"].unique().sort().to_list()

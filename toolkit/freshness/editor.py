@@ -1,13 +1,13 @@
 """The editor of the freshness checks, above the picture of one table."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 from html import escape
 from typing import TYPE_CHECKING, Protocol, Self
 
 from ipywidgets import HTML, Dropdown, Text, Widget
 
 from toolkit.display import Editor, Savable, plain_html, row, theme
+from toolkit.errors import ToolkitError
 from toolkit.freshness.result import Freshness
 from toolkit.freshness.timing import span_text
 
@@ -69,22 +69,28 @@ class FreshnessEditor(Editor[EditableSurvey]):
             Dropdown(description="Column"), lambda survey, to: survey.with_column(table.value, to)
         )
         warn, fail = (
-            self._control(
-                Text(description=label, placeholder="such as 6h", layout={"width": "15em"})
+            Text(
+                description=label,
+                placeholder=hint,
+                continuous_update=False,
+                layout={"width": "15em"},
             )
-            for label in ("Warn after", "Fail after")
+            for label, hint in (("Warn after", "such as 6h"), ("Fail after", "twice that"))
         )
+
+        def with_typed_limits(survey: EditableSurvey, _typed: str) -> EditableSurvey:
+            if warn.value.strip():
+                return survey.with_thresholds(table.value, warn.value, fail.value.strip() or None)
+            if fail.value.strip():
+                raise ToolkitError("“Fail after” needs a “Warn after”. Type that one first.")
+            return survey.with_fitted_rule(table.value)
+
         self._controls["Rule"] = HTML()
-
-        def with_typed_limits(survey: EditableSurvey) -> EditableSurvey:
-            return survey.with_thresholds(table.value, warn.value, fail.value.strip() or None)
-
         return [
             row(table, column),
             row(
-                warn,
-                fail,
-                self._button("Set these limits", with_typed_limits),
+                self._control(warn, with_typed_limits),
+                self._control(fail, with_typed_limits),
                 self._button("Use the schedule", lambda s: s.with_fitted_rule(table.value)),
                 self._button("Fit it again", lambda survey: survey.refit(table.value)),
                 self._button("Retire the check", lambda s: s.without_check(table.value)),
@@ -103,13 +109,14 @@ class FreshnessEditor(Editor[EditableSurvey]):
         controls["Column"].options = list(dict.fromkeys(filter(None, candidates)))
         controls["Column"].value = result and result.checked
         # The boxes stay empty under a schedule, since flat limits are then not the rule.
-        own = result if result and result.has_own_limits else None
-        controls["Warn after"].value = _typed(own.warn_after if own else None)
-        controls["Fail after"].value = _typed(own.error_after if own else None)
+        warn, fail = (
+            (result.warn_after, result.error_after)
+            if result and result.has_own_limits
+            else (None, None)
+        )
+        controls["Warn after"].value = span_text(warn) if warn else ""
+        # Filling in the default would overwrite what someone has begun to type there.
+        controls["Fail after"].value = span_text(fail) if warn and fail and fail != 2 * warn else ""
         summary = result.summary() if result else self.choice.errors[picked]
         lines = "<br>".join(map(escape, summary.splitlines()))
         controls["Rule"].value = plain_html(f'<div style="line-height:1.6">{lines}</div>')
-
-
-def _typed(limit: timedelta | None) -> str:
-    return span_text(limit) if limit else ""

@@ -69,12 +69,13 @@ class PropagationEditor(Editor[EditableReach]):
     def __init__(self, choice: EditableReach, project: Project | None) -> None:
         super().__init__(choice)
         self._project = project
+        self._explained = ""
         self._proposals = pl.DataFrame()
 
     def plot(self) -> "Axes":
         """The map of the project or, if a column is picked, the lineage around it."""
-        if self._controls and (column := self._controls["Explain"].value):
-            return self.choice.explain(column).plot()
+        if self._explained:
+            return self.choice.explain(self._explained).plot()
         tables = self.choice.tables
         parts = {
             table["dataset"]: {label: table[name] for name, (label, _) in _PARTS.items()}
@@ -114,7 +115,7 @@ class PropagationEditor(Editor[EditableReach]):
             continuous_update=False,
             layout={"width": "34em"},
         )
-        return [row(*sliders), row(*directions, self._control(explained, redraws=True))]
+        return [row(*sliders), row(*directions, self._control(explained, self._explain))]
 
     def _lay_out_below(self) -> list[Widget]:
         self._proposals = _one_row_for_each_group(self.choice.review)
@@ -125,8 +126,8 @@ class PropagationEditor(Editor[EditableReach]):
         return [
             review,
             row(
-                self._button("Accept", partial(self._decided, "accept", "reject")),
-                self._button("Reject", partial(self._decided, "reject", "accept")),
+                self._button("Accept", partial(self._decided, "accept", "reject"), [pattern]),
+                self._button("Reject", partial(self._decided, "reject", "accept"), [pattern]),
                 self._control(pattern),
                 decision,
                 self._button("Reopen", lambda choice: _reopened(choice, decision.value)),
@@ -142,6 +143,7 @@ class PropagationEditor(Editor[EditableReach]):
             controls[label].value = value
         for name in RELATIONSHIPS:
             controls[name].value = name in options.column_propagation_relationships
+        controls["Explain"].value = self._explained
         controls["Decided"].options = [
             (f"{verdict} {name}", name)
             for verdict in ("accept", "reject")
@@ -150,13 +152,21 @@ class PropagationEditor(Editor[EditableReach]):
         proposals = _one_row_for_each_group(self.choice.review)
         if not proposals.equals(self._proposals):
             self._proposals = proposals
-            controls["Review"].update(sortable(proposals.drop("names")), selected_rows=[])
+            shown = sortable(proposals.drop("names"))
+            controls["Review"].update(shown, selected_rows=[], show_dtypes=False, maxBytes=0)
 
     def _slider(self, option: str, label: str, steps: Iterable[int]) -> SelectionSlider:
         value = getattr(self.choice.options, option)
         return SelectionSlider(
             options=sorted({value, *steps}), value=value, description=label, continuous_update=False
         )
+
+    def _explain(self, choice: EditableReach, column: str) -> EditableReach:
+        """Picture one column from now on. A name that is not known raises, and changes nothing."""
+        if column:
+            choice.explain(column)
+        self._explained = column
+        return choice
 
     def _redirected(self, choice: EditableReach, _ticked: bool) -> EditableReach:
         ticked = [name for name in RELATIONSHIPS if self._controls[name].value]
@@ -173,9 +183,7 @@ class PropagationEditor(Editor[EditableReach]):
             verdict: list(dict.fromkeys([*getattr(choice.options, verdict), *names])),
             opposite: [name for name in getattr(choice.options, opposite) if name not in names],
         }
-        decided = choice.with_changes(**changes)
-        typed.value = ""
-        return decided
+        return choice.with_changes(**changes)
 
 
 def _with_option(option: str, choice: EditableReach, value: int) -> EditableReach:
@@ -194,10 +202,10 @@ def _one_row_for_each_group(review: pl.DataFrame) -> pl.DataFrame:
     """Equal proposals as one row, so that one decision settles them all."""
     groups = review.group_by("group", maintain_order=True).agg(
         pl.col("name").first().alias("for review"),
-        pl.len().alias("columns"),
-        pl.col("name").slice(1, _OTHER_NAMES_SHOWN).alias("with"),
         pl.col("description", "reason", "sql").first(),
         origin=pl.col("origin_dataset").first(),
+        columns=pl.len(),
+        others=pl.col("name").slice(1, _OTHER_NAMES_SHOWN),
         names="name",
     )
     return groups.drop("group").head(MAX_PROPOSALS_SHOWN)

@@ -1,5 +1,7 @@
 """The inputs that the settings name, each loaded when it is first needed."""
 
+import shutil
+import tempfile
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +21,7 @@ from toolkit.workspace.settings import SETTINGS_FILE, DbtProfile, Settings, read
 
 if TYPE_CHECKING:
     from toolkit.display import Editor
+    from toolkit.freshness import Survey
     from toolkit.lineage import Lineage
     from toolkit.workspace.publisher import Publisher
 
@@ -153,14 +156,21 @@ class Workspace:
         names = ("schema", "now", "timezone", "holidays", "threads")
         options = {name: value for name in names if (value := self.settings.resolve(name))}
         survey = survey_freshness(self.warehouse, project=self.project, start_from=path, **options)
-        # New tables may have been found. If none was, saving leaves the file as it is.
-        return survey.explore().keep_in(path)
+        return survey.explore().keep_in(path, is_saved=_adds_nothing(survey, path))
 
     def publisher(self) -> "Publisher":
         """Connect to the server in TOOLKIT_DATAHUB_URL or, without one, start a sandbox."""
         from toolkit.workspace.publisher import Publisher
 
         return Publisher(self)
+
+
+def _adds_nothing(survey: "Survey", path: Path) -> bool:
+    """Whether saving would leave the file as it is, which it does unless there are new tables."""
+    if not path.exists():
+        return False
+    with tempfile.TemporaryDirectory() as folder:
+        return survey.save(shutil.copy(path, folder)).read_bytes() == path.read_bytes()
 
 
 def open_workspace(**overrides: Any) -> Workspace:

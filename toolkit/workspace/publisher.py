@@ -51,9 +51,14 @@ class Publisher:
             self._files_read = files
         return self._results
 
-    def plan(self) -> Plan:
-        """What publishing would change. It writes nothing."""
-        self._latest_plan = self.hub.plan(*self.results())
+    def plan(self, allow_removals: bool = False) -> Plan:
+        """What publishing would change, under the safeguards of `toolkit apply`. It writes nothing.
+
+        Args:
+            allow_removals: Keep the removals in the plan, however many they are.
+        """
+        plan = self.hub.plan(*self.results()).require_checks(self._inputs.project)
+        self._latest_plan = plan if allow_removals else plan.limit_removals()
         return self._latest_plan
 
     def publish(self, plan: Plan, allowed: bool) -> Receipt | Notice:
@@ -80,6 +85,7 @@ class Publisher:
             return Notice("Nothing was undone.")
         paths = dict(self.runs().frame.select("run", "path").iter_rows())
         check_known([run], paths, f"{self.hub.name} has no run")
+        self._latest_plan = None
         return Receipt.load(paths[run], self.hub).undo()
 
     def __repr__(self) -> str:
@@ -103,7 +109,7 @@ class Publisher:
             return "no choice is saved yet. Save one in another notebook."
         if allowed is not True:
             return "PUBLISH is not True."
-        if os.environ.get("TOOLKIT_READ_ONLY"):
+        if os.environ.get("TOOLKIT_READ_ONLY") == "1":
             return "`toolkit run` writes to a real server only with --publish."
         return None
 

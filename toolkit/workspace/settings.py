@@ -47,7 +47,7 @@ class _Stored(msgspec.Struct, frozen=True, omit_defaults=True):
     now: str | None = None
     timezone: str = "UTC"
     holidays: str | None = None
-    threads: int | None = None
+    threads: int | str | None = None
     choices: str = "notebooks/choices"
     receipts: str = "receipts"
 
@@ -73,17 +73,20 @@ class Settings:
 
     def override(self, **given: Any) -> "Settings":
         """These settings with some replaced for now. Paths start from the working folder."""
-        return Settings(self.folder, self._stored, {**self._overrides, **self._changes(given)})
+        check_known(given, _Stored.__struct_fields__, "There is no setting")
+        changed = {name: value for name, value in given.items() if value != getattr(self, name)}
+        outdated = {name for each in changed for name in _DESCRIBES.get(each, ())} - set(given)
+        overrides = {**self._overrides, **dict.fromkeys(outdated), **changed}
+        return Settings(self.folder, self._stored, overrides)
 
     def edited(self, **given: Any) -> "Settings":
         """These settings with some replaced as if in the file, ready to `save`."""
-        stored = msgspec.structs.replace(self._stored, **self._changes(given))
-        return Settings(self.folder, stored, self._overrides)
+        return Settings(self.folder, msgspec.structs.replace(self._stored, **given), {})
 
-    def _changes(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        check_known(given, _Stored.__struct_fields__, "There is no setting")
-        changed = {name: value for name, value in given.items() if value != getattr(self, name)}
-        return {name: None for each in changed for name in _DESCRIBES.get(each, ())} | changed
+    def without(self, other: "Settings") -> "Settings":
+        """These settings, with the default in place of each value that `other` has too."""
+        names = [n for n in _Stored.__struct_fields__ if getattr(self, n) == getattr(other, n)]
+        return self.edited(**{name: getattr(_Stored(), name) for name in names})
 
     def resolve(self, name: str) -> Any:
         """A setting ready for use: its ${VARIABLES} filled in, and its path made absolute.
@@ -100,6 +103,8 @@ class Settings:
             target = value.target and _fill_in(name, value.target)
             folder = value.profiles_dir and self._resolve_text(name, value.profiles_dir)
             return DbtProfile(value.use, target, folder)
+        if name == "threads" and isinstance(value, str):
+            return convert(_fill_in(name, value), int, f"`threads` in {SETTINGS_FILE}")
         return self._resolve_text(name, value) if isinstance(value, str) else value
 
     def _resolve_text(self, name: str, text: str) -> str:
