@@ -170,6 +170,25 @@ def test_renaming_moves_exactly_that_domains_tables(comparison, steps):
     assert by_name(load_choice(choice.save("d.yml"), project(*NODES))) == by_name(choice)
 
 
+def test_the_last_move_of_a_table_wins_under_any_of_its_names(comparison):
+    moved = comparison.choose().move("vat", "law").move("dbt:vat", "people").move("vat", "tax")
+    assert moved.arguments["overrides"] == {"vat": "tax"}
+
+
+def test_a_renamed_domain_keeps_its_stewards_entry_and_a_merged_one_does_not(comparison):
+    rows = "finance,Money,Books,ann,\nlaw,,Courts,bo,finance\n"
+    Path("s.csv").write_text(f"domain,label,description,owners,parent\n{rows}")
+    choice = comparison.choose(steward="s.csv", overrides={"other": "law"})
+    renamed = choice.rename("Money", "cash").rename("law", "legal").rename("legal", "justice")
+    assert set(map(str, renamed.definitions.rows())) == {
+        str(("cash", "Cash", "Books", None, ["ann"])),
+        str(("justice", "Justice", "Courts", "cash", ["bo"])),
+        str(("people", "People", None, None, [])),
+    }
+    merged = choice.rename("finance", "people").definitions
+    assert merged.filter(domain="people")["description"].item() is None
+
+
 def test_the_best_rejected_grouping_is_shown_and_taken_in_one_step():
     comparison = compared(*several("silver/loans", 3), *several("silver/cards", 2), model("gold/x"))
     assert "loans (3), cards (2)" in repr(comparison)

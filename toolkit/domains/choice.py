@@ -205,7 +205,7 @@ class DomainChoice(Result):
         """
         domain = domain and (self._domain_named(domain) or domain)
         targets: list[str] = as_list(tables)
-        overrides = self._rules.overrides | dict.fromkeys(targets, domain)
+        overrides = self._decision.overrides_without(targets) | dict.fromkeys(targets, domain)
         return self.with_changes(overrides=overrides)
 
     def rename(self, old: str, new: str | None) -> "DomainChoice":

@@ -21,7 +21,7 @@ from toolkit.domains.rules import (
     winners,
     with_subdomains,
 )
-from toolkit.domains.steward import define, read_steward, unstated_fields
+from toolkit.domains.steward import define, following_renames, read_steward, unstated_fields
 from toolkit.errors import ToolkitError, suggest
 
 
@@ -68,6 +68,9 @@ class Decision:
             self._claims = pl.concat([self._claims, fed], how="diagonal")
         labels = {entry.domain: entry.label for entry in self._entries.values() if entry.label}
         self.rules = rules = DomainNames(self._claims, labels).resolve(rules)
+        self._entries = following_renames(
+            self._entries, rules.rename, set(self._claims["key"].unique())
+        )
         self._matches = selectors.matches(answers.nodes, rules.overrides)
         matched = set(self._matches["target"].unique())
         self.unmatched = tuple(target for target in rules.overrides if target not in matched)
@@ -98,7 +101,7 @@ class Decision:
         claims = pl.concat([self.answers.claims["key", "answer"], self._claims["key", "answer"]])
         renamed = [name for name in self.rules.rename if name not in old]
         for name, key in zip(renamed, folded(renamed), strict=True):
-            if key not in claims["key"]:
+            if key not in claims["key"] and key not in self._entries:
                 known = suggest(name, claims["answer"].unique())
                 raise ToolkitError(f"Cannot rename {name!r}: no strategy gives it. {known}")
         for target in self.unmatched:
@@ -115,7 +118,11 @@ class Decision:
             return {old: new if name_key == key else name for (old, name), name_key in pairs}
 
         rename = redirected(rules.rename)
-        if key in self._claims["key"] and key not in folded(rename):
+        is_original = key in self._claims["key"]
+        # A domain that only overrides give is recorded too, so that its steward's entry follows.
+        given = set(folded(filter(None, rules.overrides.values())))
+        given -= set(folded(filter(None, rules.rename.values())))
+        if (is_original or key in given & self._entries.keys()) and key not in folded(rename):
             rename[domain] = new
         changes = {"rename": {old: name for old, name in rename.items() if old != name}}
         changes["overrides"] = redirected(rules.overrides)
@@ -125,6 +132,19 @@ class Decision:
                 "file. Give it a label in that file, or move its folder."
             )
         return changes
+
+    def overrides_without(self, targets: list[str]) -> dict[str, str | None]:
+        """The overrides, less those that are another name for the tables that `targets` name."""
+        names = [target for target in targets if not selectors.is_selector(target)]
+        is_named = pl.col("node").is_in(
+            selectors.matches(self.answers.nodes, names)["node"].implode()
+        )
+        covered = set(self._matches.filter(is_named.all().over("target"))["target"])
+        return {
+            target: domain
+            for target, domain in self.rules.overrides.items()
+            if target not in covered or selectors.is_selector(target)
+        }
 
     def needs_domain(self) -> pl.Series:
         """For each node, whether it is one of the project's models and no override names it."""

@@ -63,8 +63,8 @@ def _named(nodes: pl.DataFrame, names: list[str]) -> pl.DataFrame:
         *urns,
         pl.format("{}.v{}", name, "version"),
         pl.format("{}.{}", "source_name", name),
-        name,
         *(platform_of(urn) + ":" + name_of(urn).str.extract("([^.]*)$") for urn in urns),
+        name,
     ]
     parts = []
     for form in forms:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 import msgspec
 import polars as pl
+from msgspec.structs import replace
 
 from toolkit.csv_layout import find_layout
 from toolkit.dbt import Project
@@ -50,6 +52,26 @@ def read_steward(path: Path, project: Project) -> dict[str, Entry]:
     ours = {"", *folded(part.name for part in project.parts)}
     # Sorting puts a project's own entry after the general one, which it then replaces.
     return {key: unique[name, key] for name, key in sorted(unique) if name in ours}
+
+
+def following_renames(
+    entries: dict[str, Entry], rename: Mapping[str, str | None], existing: Collection[str]
+) -> dict[str, Entry]:
+    """The entries, in which a renamed domain keeps its own, but for the label of its old name.
+
+    It does not if the new name has an entry, or is one of the `existing` domains, which it joins.
+    """
+    renames = {old: new for old, new in rename.items() if new}
+    keys = zip(folded(renames), folded(renames.values()), renames.values(), strict=True)
+    result, new_names = dict(entries), {}
+    for old, new, name in keys:
+        if old in entries and new not in result and new not in existing:
+            result[new], new_names[old] = replace(entries[old], domain=name, label=None), name
+    parents = folded(entry.parent or "" for entry in result.values())
+    return {
+        key: replace(entry, parent=new_names.get(parent, entry.parent))
+        for (key, entry), parent in zip(result.items(), parents, strict=True)
+    }
 
 
 def define(
