@@ -21,6 +21,7 @@ class Rules:
         renames_table_columns: `from a t (p)` renames a column, and is not a hint or a partition.
         columns_have_methods: `x.f()` may call a method of the column x.
         converts_in_brackets: `x (integer)` converts the column x, though it looks like a call.
+        semi_joins_add_columns: The right table of a SEMI or ANTI join can be read.
         flatten_columns: The columns that FLATTEN makes.
         pseudo_columns: A pattern of names that can be read like columns, but that no table has.
     """
@@ -37,6 +38,7 @@ class Rules:
     renames_table_columns: bool = True
     columns_have_methods: bool = False
     converts_in_brackets: bool = False
+    semi_joins_add_columns: bool = False
     flatten_columns: tuple[str, ...] = ()
     pseudo_columns: str = ""
 
@@ -72,6 +74,7 @@ _RULES = [
     Rules(
         "clickhouse",
         aliases_hide_columns=True,
+        semi_joins_add_columns=True,
         pseudo_columns="_(part|part_offset|partition_id|table|database|file|path|shard_num)",
     ),
     Rules(

@@ -12,6 +12,7 @@ from toolkit.lineage.sql.expressions import (
     reshapes_rows,
     stands_for_several,
 )
+from toolkit.lineage.sql.joins import affect, joined, may_look_up_the_left, side_of
 from toolkit.lineage.sql.outline import (
     Branch,
     Cte,
@@ -33,14 +34,6 @@ _EFFECTS_OF_SET_OPERATION: dict[type[exp.Expr], tuple[Effect, Effect]] = {
     exp.Union: (Effect.UNION | Effect.REGRAINED, Effect.UNION | Effect.REGRAINED),
     exp.Intersect: (Effect.FILTERED, Effect.FILTERED | Effect.JOINED),
     exp.Except: (Effect.FILTERED, Effect.FILTERED | Effect.EXPRESSION),
-}
-# What a join does to the sources on its left, and to the one on its right. An inner or a cross
-# join has no side. Any join can also repeat rows.
-_EFFECTS_OF_JOIN = {
-    "": (Effect.FILTERED, Effect.FILTERED | Effect.JOINED),
-    "LEFT": (Effect.NONE, Effect.FILTERED | Effect.JOINED),
-    "RIGHT": (Effect.FILTERED | Effect.JOINED, Effect.NONE),
-    "FULL": (Effect.NONE, Effect.JOINED),
 }
 
 
@@ -124,9 +117,8 @@ class QueryReader:
         if unlisted := syntax.unlisted_part(node):
             # The output columns keep their names, but whatever they read is a gap.
             sources = [Source(_untraceable(unlisted))]
-        _mark_outer_joined(sources, node.args.get("where"))
         is_reshaped = any(map(reshapes_rows, node.expressions))
-        _affect(sources, syntax.row_effect(node) | (RESHAPED if is_reshaped else Effect.NONE))
+        affect(sources, syntax.row_effect(node) | (RESHAPED if is_reshaped else Effect.NONE))
         select = Select([], sources, definitions=self._definitions + self._inner_aliases(node))
 
         reader = self.expressions
@@ -179,7 +171,7 @@ class QueryReader:
         if unlisted := syntax.unlisted_part(node):
             return [Source(_untraceable(unlisted))]
         sources = self._unjoined(node)
-        _affect(sources, syntax.row_effect(node))
+        affect(sources, syntax.row_effect(node))
         for pivot in node.args.get("pivots") or ():
             unlisted = syntax.unlisted_part(pivot)
             query = (
@@ -196,7 +188,7 @@ class QueryReader:
         if isinstance(node, (exp.Final, exp.Stream)):
             sources = self._sources(node.this)
             # FINAL keeps only the last version of each row.
-            _affect(sources, Effect.FILTERED if isinstance(node, exp.Final) else Effect.NONE)
+            affect(sources, Effect.FILTERED if isinstance(node, exp.Final) else Effect.NONE)
             return sources
         if isinstance(node, exp.Table) and is_dotted_name(node.this):
             if columns and not self._rules.renames_table_columns:
@@ -220,21 +212,25 @@ class QueryReader:
             if unlisted := _unlisted_part_of_join(join):
                 return [Source(_untraceable(unlisted))]
             if join.kind in ("SEMI", "ANTI"):
-                _affect(sources, Effect.FILTERED)
-                continue
+                affect(sources, Effect.FILTERED)
+                if not self._rules.semi_joins_add_columns:
+                    continue
             if join.kind == "ARRAY":
-                joined = [self._array_join(join, sources)]
+                right = [self._array_join(join, sources)]
             else:
-                joined = self._sources(join.this)
+                right = self._sources(join.this)
             using = [column.name.lower() for column in join.args.get("using") or ()]
             if using or join.method == "NATURAL":
-                whole = joined[0] if len(joined) == 1 else Source(Select([Star()], joined))
+                whole = right[0] if len(right) == 1 else Source(Select([Star()], right))
                 whole.using, whole.natural, whole.side = using, not using, join.side
-                joined = [whole]
-            sources = _join(sources, joined, _side(join))
+                right = [whole]
+            side = side_of(join, sources, right)
+            if not side and may_look_up_the_left(join, right):
+                affect(sources, Effect.JOINED)
+            sources = joined(sources, right, side)
         for lateral in node.args.get("laterals") or ():
             side = "LEFT" if lateral.args.get("outer") else ""
-            sources = _join(sources, self._sources(lateral), side)
+            sources = joined(sources, self._sources(lateral), side)
         return sources
 
     def _array_join(self, join: exp.Join, sources: list[Source]) -> Source:
@@ -261,34 +257,9 @@ def _untraceable(what: str) -> Select:
     return Select([], rest=syntax.not_understood(what))
 
 
-def _mark_outer_joined(sources: list[Source], where: exp.Expr | None) -> None:
-    """Oracle's `b.id(+)` in a WHERE clause makes b the joined table, wherever FROM lists it."""
-    if where and len(sources) > 1:
-        columns = where.find_all(exp.Column)
-        marked = {column.table.lower() for column in columns if column.args.get("join_mark")}
-        _affect([s for s in sources if s.alias and s.alias[-1].lower() in marked], Effect.JOINED)
-
-
 def _unlisted_part_of_join(join: exp.Join) -> str | None:
     words = [join.method, join.side, join.kind]
     keeps_only_the_right = join.side == "RIGHT" and join.kind in ("SEMI", "ANTI")
     if keeps_only_the_right or not syntax.JOIN_WORDS.issuperset(words):
         return " ".join([*filter(None, words), "JOIN"])
     return syntax.unlisted_part(join)
-
-
-def _side(join: exp.Join) -> str:
-    is_outer_apply = join.this.args.get("cross_apply") is False
-    return "LEFT" if is_outer_apply else join.side
-
-
-def _join(left: list[Source], right: list[Source], side: str) -> list[Source]:
-    on_left, on_right = _EFFECTS_OF_JOIN[side]
-    _affect(left, on_left | Effect.REGRAINED)
-    _affect(right, on_right | Effect.REGRAINED)
-    return left + right
-
-
-def _affect(sources: list[Source], effect: Effect) -> None:
-    for source in sources:
-        source.effect |= effect

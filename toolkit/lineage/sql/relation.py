@@ -6,11 +6,8 @@ from typing import TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from toolkit.lineage.sql.effects import Effect
+from toolkit.lineage.sql.effects import Effect, Parents
 from toolkit.lineage.sql.outline import Gap
-
-# What happens to each column, which is named by its node's unique id and its own name.
-Parents: TypeAlias = dict[tuple[str, str], Effect]
 
 
 def needs_catalog(reason: str, advice: str = "") -> Gap:

@@ -7,12 +7,11 @@ from typing import NamedTuple
 from toolkit.display import progress
 from toolkit.lineage.sql.casts import Type, casts_in, keeps_meaning, type_named
 from toolkit.lineage.sql.dialects import rules_of
-from toolkit.lineage.sql.edges import Edge, edges_of
-from toolkit.lineage.sql.effects import CHANGED, COMPUTED, Effect
+from toolkit.lineage.sql.effects import CAST, CHANGED, COMPUTED, Edge, Effect, Parents, edges_of
 from toolkit.lineage.sql.nodes import Node, Nodes
 from toolkit.lineage.sql.outline import Gap, Name, Outline
 from toolkit.lineage.sql.parse import TOO_COMPLEX, outline_all
-from toolkit.lineage.sql.relation import Origin, Parents, Relation, needs_catalog, unknown_relation
+from toolkit.lineage.sql.relation import Origin, Relation, needs_catalog, unknown_relation
 from toolkit.lineage.sql.resolve import Resolver, Scope, TooManyColumnsError
 
 _BY_HAND = "Describe it by hand."
@@ -176,7 +175,7 @@ class Tracer:
         for (key, column), effect in struct.parents.items():
             path = ".".join([column, *fields]).lower()
             listed = self._nodes.by_id[key].spellings.get(path)
-            if not listed or effect & CHANGED or casts_in(effect):
+            if not listed or effect & (CHANGED | CAST):
                 return None
             parents[key, listed] = effect
         return Origin(parents, struct.gap) if parents else None
