@@ -9,6 +9,7 @@ mark of its own, in its attribution.
 """
 
 import hashlib
+from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
@@ -32,6 +33,8 @@ LISTS = {
     "globalTags": "tags",
     "ownership": "owners",
 }
+# The lists in which each entry has its own mark, and others' entries stay beside ours.
+SHARED_LISTS = ("documentation", "globalTags")
 # The keys of the mark in an entry's attribution.
 DIGEST_KEY, PROJECTS_KEY = "toolkit_digest", "toolkit_projects"
 # Fields that say nothing to a reader: clocks, what the server fills in, and whose an entry is.
@@ -94,12 +97,20 @@ def comparable(value: Any) -> Any:
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(comparable(value), order="sorted")).hexdigest()[:16]
+    """A short hash of what `comparable` keeps of a value."""
+    return _digest_of_json(msgspec.json.encode(value))
+
+
+# Thousands of tables have the same domain, and each is compared several times in a run.
+@lru_cache(maxsize=1024)
+def _digest_of_json(content: bytes) -> str:
+    kept = comparable(msgspec.json.decode(content))
+    return hashlib.sha256(msgspec.json.encode(kept, order="sorted")).hexdigest()[:16]
 
 
 def has_value(stored: Stored | None, value: Json | None) -> bool:
     """Whether the server has this value. No aspect and an empty one are the same."""
-    return bool(comparable(stored.value if stored else {}) == comparable(value or {}))
+    return digest(stored.value if stored else {}) == digest(value or {})
 
 
 def is_mark_of(run_id: str | None, value: Json) -> bool:

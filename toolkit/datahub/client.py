@@ -1,12 +1,12 @@
 """The requests that we make of DataHub, in batches, through the SDK's session."""
 
 import os
+import string
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
-from urllib.parse import quote_plus
 
 import msgspec
 
@@ -25,6 +25,8 @@ READ_BATCH = 500
 # Enough to keep the server busy while we wait or work. DataHub's own REST sink sends 15 at once.
 REQUESTS_AT_ONCE = 4
 MAX_URN_BYTES = 512
+# The server measures a URN with Java's URLEncoder, which makes three bytes of any byte but these.
+_UNENCODED = f"{string.ascii_letters}{string.digits}.-*_ ".encode()
 # DataHub's front end passes on requests of up to 10 MB.
 MAX_WRITE_BYTES = 8_000_000
 ENTITIES = "/openapi/v3/entity"
@@ -90,9 +92,9 @@ def urn_problem(urn: str) -> str | None:
         return "DataHub takes no URN that starts or ends with white space."
     if "\u241f" in urn:
         return "DataHub takes no URN with the character U+241F in it."
-    # The server counts as Java's URLEncoder does, which keeps a star and encodes a tilde.
-    encoded = quote_plus(urn, safe="*").replace("~", "%7E")
-    if len(encoded) > MAX_URN_BYTES and entity_type(urn) != "schemaField":
+    content = urn.encode()
+    encoded_size = len(content) + 2 * len(content.translate(None, delete=_UNENCODED))
+    if encoded_size > MAX_URN_BYTES and entity_type(urn) != "schemaField":
         return f"DataHub takes no URN that is over {MAX_URN_BYTES} bytes once URL-encoded."
     return None
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from toolkit.datahub.changes import (
     EVENT,
+    SHARED_LISTS,
     UNDONE,
     Action,
     Change,
@@ -20,8 +21,6 @@ from toolkit.datahub.changes import (
 from toolkit.datahub.client import Json, Stored, urn_problem
 from toolkit.datahub.planning.datasets import Datasets
 
-# The lists in which each entry has its own mark, and others' entries stay beside ours.
-SHARED_LISTS = ("documentation", "globalTags")
 _REMOVED_SINCE = "Someone removed this since we wrote it; overwrite=True writes it again."
 
 
@@ -128,6 +127,10 @@ class Diff:
         self.unmatched.append(Change(urn, aspect, "skip", reason, after=after))
         if is_problem:
             self.problems.append(self.unmatched[-1])
+
+    def report(self, urn: str, aspect: str, reason: str) -> None:
+        """Record a problem that has no row of its own."""
+        self.problems.append(Change(urn, aspect, "skip", reason))
 
     def _objection(self, stored: Stored | None, value: Json, keeps_others: bool) -> str | None:
         """Why this write is not ours to make, if it is not."""
