@@ -8,7 +8,15 @@ import polars as pl
 
 from toolkit.datahub.client import Aspects, Client, entity_type
 from toolkit.datahub.hub import Hub
-from toolkit.datahub.lineage import ASPECTS, by_name, column_of, field_urn, from_aspects, is_deleted
+from toolkit.datahub.lineage import (
+    ASPECTS,
+    by_name,
+    column_of,
+    field_urn,
+    from_aspects,
+    is_deleted,
+    twins_of,
+)
 from toolkit.datahub.publishing import Plan
 from toolkit.dbt import load_dbt
 from toolkit.errors import ToolkitError, missing_extra
@@ -75,8 +83,7 @@ class PropagationAction(Action):  # type: ignore[misc]
         is_switched_on = options.columns_enabled if column else options.datasets_enabled
         if not (options.enabled and is_switched_on):
             return
-        lineage = self._with_kinds(self._surroundings(dataset, column))
-        reach = propagate_around(lineage, dataset, column, options)
+        reach = propagate_around(self._surroundings(dataset, column), dataset, column, options)
         if not reach.scope.is_empty():
             self._publish(urn, self._hub.plan(reach))
 
@@ -98,26 +105,18 @@ class PropagationAction(Action):  # type: ignore[misc]
             raise ToolkitError(f"{urn}: {' '.join(refusals)}")
 
     def _surroundings(self, dataset: str, column: str | None) -> Lineage:
-        """The lineage of the datasets that hold a column's family, and of their neighbours."""
-        client = self._hub.client
-        entities: dict[str, Aspects] = {}
-        visited, to_visit = set[str](), {dataset}
-        while to_visit:
-            visited |= to_visit
-            readers = (client.referrers(urn, _READERS) for urn in sorted(to_visit))
-            entities |= _read(client, to_visit.union(*readers).difference(entities))
-            lineage = from_aspects(entities.items())
-            to_visit = set(family(lineage, dataset, column)["dataset"]) - visited
-            if not to_visit:
-                # Only the kinds show relatives across a union, and adding them is the slow part.
-                lineage = self._with_kinds(lineage)
-                to_visit = set(family(lineage, dataset, column)["dataset"]) - visited
-        columns = {
-            field_urn(urn, listed["fieldPath"])
-            for urn in visited
-            for listed in by_name(entities.get(urn, {})).values()
-        }
-        return from_aspects((entities | _read(client, columns)).items())
+        """The lineage of the tables that hold a column's family, and of their neighbours."""
+        search = _Search(self._hub.client, dataset, column)
+        to_visit = {dataset}
+        while True:
+            while to_visit:
+                search.visit(to_visit)
+                to_visit = search.unvisited(from_aspects(search.entities.items()))
+            search.read_columns()
+            # Only the kinds show relatives across a union. Adding them is slow, so it comes last.
+            lineage = self._with_kinds(from_aspects(search.entities.items()))
+            if not (to_visit := search.unvisited(lineage)):
+                return lineage
 
     def _with_kinds(self, on_server: Lineage) -> Lineage:
         if time.monotonic() > self._traced_at + DBT_RELOAD_SECONDS:
@@ -141,10 +140,40 @@ class PropagationAction(Action):  # type: ignore[misc]
         self._traced_at = time.monotonic()
 
 
-def _read(client: Client, urns: set[str]) -> dict[str, Aspects]:
-    """What lineage needs of some entities, leaving out those that are soft-deleted."""
-    entities: dict[str, Aspects] = {}
-    for kind, aspects in ASPECTS.items():
-        of_kind = sorted(urn for urn in urns if entity_type(urn) == kind)
-        entities |= client.read(of_kind, [*aspects, "status"])
-    return {urn: aspects for urn, aspects in entities.items() if not is_deleted(aspects)}
+class _Search:
+    """Reads the server outward from one column, a table at a time."""
+
+    def __init__(self, client: Client, dataset: str, column: str | None) -> None:
+        self._client, self._dataset, self._column = client, dataset, column
+        self._visited: set[str] = set()
+        self.entities: dict[str, Aspects] = {}
+
+    def visit(self, datasets: set[str]) -> None:
+        """Read some datasets, their twins, and whatever is made from either."""
+        self._read(datasets)
+        twins = {twin for urn in datasets for twin in twins_of(self.entities.get(urn))}
+        new = (datasets | twins) - self._visited
+        self._read(new.union(*(self._client.referrers(urn, _READERS) for urn in sorted(new))))
+        self._visited |= new
+
+    def unvisited(self, lineage: Lineage) -> set[str]:
+        """The datasets that hold some of the column's family, and have yet to be visited."""
+        return set(family(lineage, self._dataset, self._column)["dataset"]) - self._visited
+
+    def read_columns(self) -> None:
+        """Read the visited datasets' columns, whose entries may describe them."""
+        self._read(
+            {
+                field_urn(urn, listed["fieldPath"])
+                for urn in self._visited
+                for listed in by_name(self.entities.get(urn, {})).values()
+            }
+        )
+
+    def _read(self, urns: set[str]) -> None:
+        """Add what lineage needs of some entities, unless they are soft-deleted."""
+        for kind, aspects in ASPECTS.items():
+            unread = sorted(urn for urn in urns - self.entities.keys() if entity_type(urn) == kind)
+            for urn, entity in self._client.read(unread, [*aspects, "status"]).items():
+                if not is_deleted(entity):
+                    self.entities[urn] = entity
