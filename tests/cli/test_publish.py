@@ -106,6 +106,14 @@ def test_the_notes_of_the_results_are_printed(cat):
         assert "match no table" in printed and "No catalog" in printed
 
 
+def test_a_manifest_that_lacks_a_table_fails_although_the_table_has_no_domain(cat, monkeypatch):
+    with tk.sandbox(tk.load_dbt(cat.project(a="sales", b=None))) as hub:
+        monkeypatch.setenv("TOOLKIT_DATAHUB_URL", hub.url)
+        monkeypatch.setenv("TOOLKIT_DATAHUB_TOKEN", hub.token)
+        run("apply", "--dbt", str(cat.project(a="sales", b=None)))
+        assert "dbt:b" in run("apply", "--dbt", str(cat.project(a="sales")), exits=1)
+
+
 class Feeds:
     """The source a, and the model b that is made from it, checked in the database `db`."""
 
@@ -208,6 +216,8 @@ def test_a_published_check_must_be_run_or_retired(feeds):
 def test_leaving_freshness_out_takes_a_word(feeds, cat):
     cat.choice(a="sales").save("choices/domains.yml")
     assert "was not run" in feeds.apply(warehouse=None, exits=1)
+    assert "was not run" in run("plan", "--dbt", feeds.dbt, "--save", "plan.json")
+    assert "was not run" in run("apply", "plan.json", exits=1)
     feeds.apply("--only", "domains", hours=1)
     assert feeds.results()["a"] == ["SUCCESS"]
     assert "no table to judge" in feeds.apply("--only", "domains", "--fail-on", "warn", exits=2)

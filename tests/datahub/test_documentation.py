@@ -295,3 +295,35 @@ def test_the_oldest_release_takes_both_kinds_of_description():
         cat.publish(cat.reach("Net."))
         cat.publish(table_reach(cat, "Sales."))
         assert (cat.texts("c"), on_its_page(cat, "b")) == (["Net."], "Sales.")
+
+
+@pytest.mark.parametrize("on_twin", [False, True])
+@pytest.mark.parametrize(
+    ("is_typed", "text", "outcome"),
+    [
+        (True, "Theirs.", "hidden"),
+        (True, "", "hidden"),
+        (False, "Theirs.", "hidden"),
+        (False, "Net.", "applied"),
+    ],
+)
+def test_a_copy_is_applied_only_if_a_reader_sees_it(cat, on_twin, is_typed, text, outcome):
+    twin = warehouse_twin(cat, "b")
+    plan = cat.hub.plan(cat.reach("Net."))
+    edit = model.EditableSchemaFieldInfoClass(COLUMN, description=text)
+    typed = model.EditableSchemaMetadataClass([edit], STAMP, STAMP)
+    cat.put(twin if on_twin else cat.urn("b"), typed if is_typed else described(COLUMN, text))
+    receipt = plan.apply()
+    assert receipt.outcomes == tk.Receipt.load(receipt.path, cat.hub).outcomes
+    assert receipt.outcomes == (outcome, "applied")
+    assert receipt.conflicts.height == (outcome == "hidden")
+    assert set(receipt.undo().outcomes) == {"undone"} and cat.texts("b") == []
+
+
+@pytest.mark.parametrize(("is_primary", "outcome"), [(True, "applied"), (False, "hidden")])
+def test_a_tables_copy_is_hidden_by_a_text_typed_on_the_primary_twin(cat, is_primary, outcome):
+    twin = warehouse_twin(cat, "b")
+    cat.put(cat.urn("b"), model.SiblingsClass([twin], primary=is_primary))
+    plan = cat.hub.plan(table_reach(cat, "Sales."))
+    cat.put(twin, model.EditableDatasetPropertiesClass(description="Theirs."))
+    assert plan.apply().outcomes == (outcome,)

@@ -7,6 +7,7 @@ import pytest
 import toolkit as tk
 from tests.datahub.catalogue import Catalogue, actions, schema, write_package
 from tests.dbt.manifests import node
+from toolkit.datahub.client import Write
 from toolkit.domains import load_choice
 
 HEADER = "domain,project,label,description,owners,parent\n"
@@ -97,6 +98,55 @@ def test_no_new_copy_is_made_without_the_catalog_that_datahub_was_given():
     with tk.sandbox(load(model("top"), model("clean", "top"), MART)) as hub:
         plan = hub.plan(reach(load(model("top"), model("clean", "top"), MART, has_catalog=False)))
     assert set(actions(plan, "documentation")) == {"skip"} and "catalog" in plan.problems[0]
+
+
+def test_an_incomplete_input_is_a_problem_even_if_nothing_published_depends_on_it():
+    apart = model("apart")
+    whole = load(RAW, CLEAN, apart)
+    built = {RAW["unique_id"]: {"x": COMMENT}, CLEAN["unique_id"]: {"x": None}}
+    partial = {
+        "compiled SQL": load(RAW, CLEAN, apart | {"compiled_code": None}),
+        "catalog": tk.load_dbt(write_package("shop", RAW, CLEAN, apart, catalog=built)),
+        "manifest lacks it": load(RAW, CLEAN),
+        "dev target": load(RAW, CLEAN, apart | {"schema": "dev"}),
+    }
+    with tk.sandbox(whole) as hub:
+        assert not hub.plan(reach(whole)).require_tables(whole).problems
+        hub.plan(reach(whole)).apply()
+        for named, project in partial.items():
+            plan = hub.plan(reach(project)).require_tables(project)
+            [problem] = plan.problems
+            assert not plan.writes and "dbt:apart" in problem and named in problem
+
+
+def test_a_table_that_the_latest_ingestion_lacked_too_is_no_problem():
+    tidied = load(RAW)
+    with tk.sandbox(load(RAW, CLEAN)) as hub:
+        assert hub.plan().require_tables(tidied).problems
+        urn = Catalogue(hub, tables="").urn("raw")
+        stored = hub.client.read([urn], ["datasetProperties"])[urn]["datasetProperties"]
+        hub.client.write([Write(urn, "datasetProperties", stored.value, "a later run", None)])
+        assert not hub.plan().require_tables(tidied).problems
+
+
+def test_a_stewards_file_that_matches_nothing_is_a_problem_on_the_first_run(cat):
+    Path("steward.csv").write_text(HEADER + "opg,another,Guardians,Text.,ana,justice")
+    [problem] = cat.hub.plan(cat.choice({"steward": "steward.csv"}, a="opg")).problems
+    assert "steward.csv" in problem
+
+
+def test_dropping_one_owner_of_each_domain_counts_as_removals(cat):
+    tables = {name: f"team_{name}" for name in "abcdefghijk"}
+    Catalogue(cat.hub, tables)
+
+    def plan(owners):
+        rows = "".join(f"{domain},{owners}\n" for domain in tables.values())
+        Path("steward.csv").write_text(f"domain,owners\n{rows}")
+        return cat.hub.plan(cat.choice({"steward": "steward.csv"}, **tables)).limit_removals()
+
+    plan("ana;bo").apply()
+    assert set(actions(plan("ana"), "ownership")) == {"skip"}
+    assert set(actions(plan("ana;cy"), "ownership")) == {"update"}
 
 
 def test_another_project_leaves_our_copy_on_a_shared_table():

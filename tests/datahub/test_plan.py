@@ -106,7 +106,9 @@ def test_a_damaged_plan_is_refused(cat, damage, said):
 
 
 def test_version_1_files_still_open(cat):
-    cat.hub.identity = json.loads((FIXTURES / "plan-v1.json").read_bytes())["server_identity"]
+    cat.hub.client.identity = json.loads((FIXTURES / "plan-v1.json").read_bytes())[
+        "server_identity"
+    ]
     tk.Plan.load(FIXTURES / "plan-v1.json", cat.hub).apply()
     assert cat.domain("a") == "Sales"
     tk.Receipt.load(FIXTURES / "receipt-v1.json", cat.hub).undo()
@@ -114,7 +116,9 @@ def test_version_1_files_still_open(cat):
 
 
 def test_version_2_files_still_open(cat):
-    cat.hub.identity = json.loads((FIXTURES / "plan-v2.json").read_bytes())["server_identity"]
+    cat.hub.client.identity = json.loads((FIXTURES / "plan-v2.json").read_bytes())[
+        "server_identity"
+    ]
     plan = tk.Plan.load(FIXTURES / "plan-v2.json", cat.hub)
     assert plan.problems == ("The freshness of orders was not measured.",)
     plan.apply()
@@ -123,7 +127,7 @@ def test_version_2_files_still_open(cat):
 
 def test_a_version_1_plan_keeps_the_tables_that_it_did_not_measure(cat):
     content = json.loads((FIXTURES / "plan-v1.json").read_bytes()) | {"unmeasured": ["orders"]}
-    cat.hub.identity = content["server_identity"]
+    cat.hub.client.identity = content["server_identity"]
     Path("plan.json").write_text(json.dumps(content))
     assert "orders" in tk.Plan.load("plan.json", cat.hub).problems[0]
 

@@ -117,7 +117,7 @@ def test_a_file_of_each_version_opens_again_and_again(version):
     for _ in range(2):
         with tk.sandbox(path="old.db") as hub:
             assert hub.domains()["label"].to_list() == ["Sales"]
-            assert hub.identity == "305a4459-d6ae-4727-90b4-9e2492dd806f"
+            assert hub.client.identity == "305a4459-d6ae-4727-90b4-9e2492dd806f"
 
 
 @pytest.mark.parametrize("mode", [{"release": "1.0"}, {"role": "owner"}])

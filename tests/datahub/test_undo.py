@@ -222,7 +222,7 @@ def test_a_version_1_receipt_that_removed_a_typed_description_undoes_what_it_can
     """The fixture is what the first release saved for `overwrite=True`."""
     fixture = Path(__file__).parent / "fixtures/receipt-v1-overwrite.json"
     Path("old.json").write_bytes(fixture.read_bytes())
-    cat.hub.identity = "http://localhost:8080"
+    cat.hub.client.identity = "http://localhost:8080"
     cat.describe("b", "Typed.")
     tk.Receipt.load("old.json", cat.hub).finish()
     assert cat.texts("b") == ["Net."]

@@ -70,9 +70,7 @@ def plan(
     workspace = options.workspace(**flags)
     with connect(server) as hub:
         results = _load(workspace, only, must_connect=True)
-        planned = hub.plan(*results, overwrite=overwrite)
-        if _survey_among(results) is not None:
-            planned = planned.require_checks(workspace.project)
+        planned = _require_all(hub.plan(*results, overwrite=overwrite), workspace, results, only)
         _show(planned, results, rows)
         for refusal in planned.limit_removals().problems[len(planned.problems) :]:
             click.echo(f"`toolkit apply` would refuse part of a new plan like this. {refusal}")
@@ -135,8 +133,7 @@ def apply(
             results = _load(workspace, only, must_connect=False)
             is_late = _is_late(results, fail_on)
             planned = hub.plan(*results, overwrite=overwrite)
-            if not only or "freshness" in only:
-                planned = planned.require_checks(workspace.project)
+            planned = _require_all(planned, workspace, results, only)
             if not allow_removals:
                 planned = planned.limit_removals()
             _show(planned, results, rows)
@@ -175,6 +172,19 @@ def _load(workspace: "Workspace", only: tuple[str, ...], must_connect: bool) -> 
     for note in workspace.project.notes if workspace.project else ():
         click.echo(note)
     return results
+
+
+def _require_all(
+    planned: "Plan", workspace: "Workspace", results: list["Choice"], only: tuple[str, ...]
+) -> "Plan":
+    """The plan, with a problem for each table and check on the server that the run leaves out."""
+    survey = _survey_among(results)
+    # An hourly run of checks alone need not list every dataset.
+    if workspace.project and any(result is not survey for result in results):
+        planned = planned.require_tables(workspace.project)
+    if not only or "freshness" in only:
+        planned = planned.require_checks(workspace.project)
+    return planned
 
 
 def _survey_among(results: list["Choice"]) -> "Survey | None":

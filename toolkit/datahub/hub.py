@@ -31,15 +31,6 @@ class Hub:
         """What messages call this server."""
         return self.client.name
 
-    @property
-    def identity(self) -> str:
-        """What saved plans and receipts know this server by."""
-        return self.client.identity
-
-    @identity.setter
-    def identity(self, identity: str) -> None:
-        self.client.identity = identity
-
     def plan(self, *results: object, overwrite: bool = False) -> Plan:
         """Compare results with the server. Nothing is written until the plan's `apply`.
 

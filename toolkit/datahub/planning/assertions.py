@@ -148,7 +148,7 @@ class _Check:
                 self.urn, EVENT, latest, event, reason, _result, needs=needs, keeps_others=True
             )
         if error:
-            diff.problems.append(Change(self.dataset, EVENT, "skip", error))
+            diff.report(self.dataset, EVENT, error)
 
     def _event(self, error: str | None) -> Json:
         """A table that has limits and no time to measure, such as an emptied one, fails."""

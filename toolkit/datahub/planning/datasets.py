@@ -1,13 +1,25 @@
 """The datasets that the server has, as a plan needs to know them."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
+
+import polars as pl
 
 from toolkit.datahub.client import Aspects, Client, urn_problem
 from toolkit.datahub.lineage import field, is_deleted, twins_of
 from toolkit.datahub.planning.nearest import DatasetIndex
 from toolkit.urns import dataset_parts
+
+_TABLE_TYPES = ("model", "seed", "snapshot", "source")
+
+
+class Ingested(NamedTuple):
+    """A dataset that dbt's ingestion made, with its node's unique id and the run that last did."""
+
+    urn: str
+    unique_id: str
+    run_id: str | None
 
 
 class Datasets:
@@ -37,22 +49,34 @@ class Datasets:
         return self._index.explain(urn)
 
     @cached_property
-    def by_dbt_id(self) -> dict[str, list[str]]:
-        """The URNs under which dbt's ingestion has put each node, by the node's unique id."""
-        urns = defaultdict(list)
-        for urn, unique_id in self._dbt_ids.items():
-            if unique_id:
-                urns[unique_id].append(urn)
-        return dict(urns)
+    def from_dbt(self) -> list[Ingested]:
+        """The datasets that stand for a dbt node."""
+        return [
+            Ingested(urn, unique_id, dataset["datasetProperties"].run_id)
+            for urn, dataset in self._all.items()
+            if (unique_id := dbt_properties(dataset).get("dbt_unique_id"))
+        ]
+
+    def absent_from(self, nodes: pl.DataFrame, projects: Iterable[str]) -> list[Ingested]:
+        """The projects' tables that the server has, and `nodes` lacks or gives another name."""
+        # A node without a path is another project's, of which any manifest has only a part.
+        packages = {*projects, *nodes.drop_nulls("path")["package"]}
+        starts = tuple(f"{kind}.{package}." for kind in _TABLE_TYPES for package in packages)
+        urns = set(nodes["urn"])
+        matched = {each.unique_id for each in self.from_dbt if each.urn in urns}
+        return [
+            each
+            for each in self.from_dbt
+            if each.unique_id.startswith(starts) and each.unique_id not in matched
+        ]
 
     @cached_property
     def _index(self) -> DatasetIndex:
-        return DatasetIndex(self._dbt_ids)
+        return DatasetIndex(self._all)
 
     @cached_property
-    def _dbt_ids(self) -> dict[str, str | None]:
-        listed = self.client.scroll("dataset", ["datasetProperties"])
-        return {urn: dbt_properties(dataset).get("dbt_unique_id") for urn, dataset in listed}
+    def _all(self) -> dict[str, Aspects]:
+        return dict(self.client.scroll("dataset", ["datasetProperties"]))
 
 
 def dbt_properties(dataset: Aspects | None) -> dict[str, str]:

@@ -171,8 +171,8 @@ class Definitions:
         owners = dict.fromkeys(map(_owner_urn, row["owners"] or ()))
         if not owners and not self.diff.owns(aspect_mark(stored)):
             return
-        would_lose = any(each["owner"] not in owners for each in entries(stored, "ownership"))
-        if would_lose and self._keeps(urn, "ownership", row["domain"], "owners"):
+        current = {each["owner"] for each in entries(stored, "ownership")}
+        if current - owners.keys() and self._keeps(urn, "ownership", row["domain"], "owners"):
             return
         self.diff.want(
             urn,
@@ -182,6 +182,7 @@ class Definitions:
             f"The owners of {row['label']}.",
             _describe_owners,
             needs=[urn],
+            takes_away=owners.keys() < current,
         )
 
     def _keeps(self, urn: str, aspect: str, key: str, name: str) -> bool:

@@ -42,6 +42,10 @@ _COPIES: Json = {
     **dict.fromkeys(["description", "urn"], pl.String),
     **dict.fromkeys(["came_down", "typed", "ingested", "origin_deleted"], pl.Boolean),
 }
+_NO_CATALOG = (
+    "This run's catalog is missing, or lacks tables that DataHub's had. Put a whole catalog.json "
+    "beside the manifest: `dbt docs generate` writes it."
+)
 _HIDDEN_BY = {
     Origin.TYPED: "Someone has described it in DataHub, which wins. Clear that text to use ours.",
     Origin.INGESTED: "It has a description from its source, which wins.",
@@ -62,6 +66,11 @@ def plan_documentation(diff: Diff, reach: Reach) -> None:
     """Add the changes that publish a backfill."""
     diff.notes += reach.notes
     _Backfill(diff, reach).plan()
+    # A model with no file is another project's, whose SQL no manifest of this one has.
+    models = reach.lineage.datasets.drop_nulls("sql_file")
+    untraced = reach.lineage.gaps.filter("missing_input", pl.col("column").is_null())
+    for gap in untraced.join(models, "dataset", "semi", maintain_order="left").rows(named=True):
+        diff.report(gap["dataset"], _ASPECT, f"{gap['reason']} {gap['remedy']}")
 
 
 class _Backfill:
@@ -72,7 +81,7 @@ class _Backfill:
         self.places = Places(diff.datasets)
         self.places.load({*reach.backfill["dataset"], *reach.scope["dataset"]})
         self.in_lineage = set(reach.lineage.datasets["dataset"])
-        self.without_catalog = self._missing_catalogs()
+        self.without_catalog = self._check_catalogs()
         self.targets = self._targets()
         self.unlisted = self._unlisted_columns()
         stored = diff.client.read([*self.targets, *self.unlisted], [_ASPECT])
@@ -98,26 +107,25 @@ class _Backfill:
                 )
                 self.diff.skip(place.urn, _ASPECT, reason, copy[_TEXT], is_problem=True)
 
-    def _missing_catalogs(self) -> dict[str, str]:
-        """For the datasets of each project whose catalog is missing, a sentence that says so.
+    def _check_catalogs(self) -> set[str]:
+        """Report the tables that a catalog should list, and return their projects' datasets.
 
-        A project may have no catalog at all. It is missing only if DataHub was given one, in
-        which case ingestion has noted each table's `catalog_type`.
+        A project may have no catalog at all. A table is missing from it only if DataHub was given
+        one that lists the table, in which case ingestion has noted its `catalog_type`.
         """
-        reasons: dict[str, str] = {}
+        affected: set[str] = set()
         datasets = self.reach.lineage.datasets.drop_nulls("project")
-        for (project,), own in datasets.group_by("project", maintain_order=True):
-            # An ephemeral model has no warehouse twin, and is in no catalog.
-            built = own.filter(pl.col("dataset") != pl.col("table"))
-            noted = (dbt_properties(self.places.stored.get(urn)) for urn in built["table"])
-            if not built["in_catalog"].any() and any("catalog_type" in each for each in noted):
-                reason = (
-                    f"DataHub was given a catalog of {project}, and this run has none. "
-                    "Put catalog.json beside the manifest: `dbt docs generate` writes it."
-                )
-                reasons |= dict.fromkeys(own["dataset"], reason)
-                self.diff.problems.append(Change(built["table"][0], _ASPECT, "skip", reason))
-        return reasons
+        for own in datasets.partition_by("project"):
+            lacking = [
+                urn
+                for urn in own.filter(~pl.col("in_catalog"))["table"].unique(maintain_order=True)
+                if "catalog_type" in dbt_properties(self.places.stored.get(urn))
+            ]
+            for urn in lacking:
+                self.diff.report(urn, _ASPECT, _NO_CATALOG)
+            if lacking:
+                affected.update(own["dataset"])
+        return affected
 
     def _targets(self) -> dict[str, _Target]:
         """The places to fill, then the others that the result speaks of, by URN."""
@@ -215,8 +223,7 @@ class _Backfill:
             self.diff.skip(place.urn, aspect, reason, rival, text)
         elif place.dataset in self.without_catalog and not self._our_copy(place):
             # The catalog's comments and types might show that the text does not belong here.
-            reason = self.without_catalog[place.dataset]
-            self.diff.skip(place.urn, aspect, reason, after=text, is_problem=True)
+            self.diff.skip(place.urn, aspect, _NO_CATALOG, after=text)
         else:
             origin = short_name(field_urn(row["origin_dataset"], row["origin_column"]))
             self._write(place, self._entry(place, row), f"Copied from {origin}.")

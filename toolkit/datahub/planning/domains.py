@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from toolkit.domains import DomainChoice
 
 _EMPTY_CHOICE = "The domain choice is empty, so no domain is set or removed."
-_TABLE_TYPES = ("model", "seed", "snapshot", "source")
 
 
 def plan_domains(diff: Diff, choice: "DomainChoice") -> None:
@@ -34,6 +33,9 @@ def plan_domains(diff: Diff, choice: "DomainChoice") -> None:
     if choice.assignments.is_empty():
         diff.notes.append(_EMPTY_CHOICE)
     _Assignments(diff, choice).plan()
+    if (steward := str(choice.arguments["steward"])) in choice.unmatched:
+        reason = "No row of this steward's file applies. Mend it, or take it out of the choice."
+        diff.report(steward, "domainProperties", reason)
 
 
 def live_domains(client: Client) -> pl.DataFrame:
@@ -175,37 +177,28 @@ class _Assignments:
     @cached_property
     def _models_lacking(self) -> str | None:
         """A sentence on the project's tables that DataHub has and the manifest does not."""
-        tables = self.choice.tables
-        # A node without a path is another project's, of which any manifest has only a part.
-        packages = {*self.diff.projects, *tables.drop_nulls("path")["package"]}
-        starts = tuple(f"{kind}.{package}." for kind in _TABLE_TYPES for package in packages)
-        known = set(tables["unique_id"])
-        lacking = sorted(
-            unique_id
-            for unique_id, urns in self.diff.datasets.by_dbt_id.items()
-            if unique_id.startswith(starts)
-            and unique_id not in known
-            and self.wanted.keys().isdisjoint(urns)
-        )
+        lacking = self.diff.datasets.absent_from(self.choice.tables, self.diff.projects)
         if not lacking:
             return None
         return (
             f"This domain depends on other models, and the manifest lacks "
-            f"{count(len(lacking), 'table')} that DataHub has, such as {lacking[0]}. Use a whole "
-            "manifest or, if they are gone for good, delete them in DataHub."
+            f"{count(len(lacking), 'table')} that DataHub has, such as {lacking[0].unique_id}. "
+            "Use a whole manifest or, if they are gone for good, delete them in DataHub."
         )
 
     def _miss(self, urn: str, keys: list[str]) -> None:
         after = self.definitions.describe(self.definitions.urns[key] for key in keys)
-        elsewhere = self.diff.datasets.by_dbt_id.get(self._unique_ids.get(urn, ""), [])
-        reason = self.diff.datasets.why_absent(urn)
-        if elsewhere:
+        reason, is_elsewhere = self.diff.datasets.why_absent(urn), urn in self._ingested_models
+        if is_elsewhere:
             reason += " DataHub has this model under another name: is the manifest a dev target's?"
-        self.diff.miss(urn, self.aspect, after, reason, is_problem=bool(elsewhere))
+        self.diff.miss(urn, self.aspect, after, reason, is_problem=is_elsewhere)
 
     @cached_property
-    def _unique_ids(self) -> dict[str, str]:
-        return dict(self.choice.tables.select("urn", "unique_id").iter_rows())
+    def _ingested_models(self) -> set[str]:
+        """The manifest's URNs for the nodes that DataHub has, under whichever URN."""
+        ingested = {each.unique_id for each in self.diff.datasets.from_dbt}
+        tables = self.choice.tables.select("urn", "unique_id")
+        return {urn for urn, unique_id in tables.iter_rows() if unique_id in ingested}
 
     def _add_containers(self) -> None:
         """Want, for each container, the domains that all its assigned tables have in common."""

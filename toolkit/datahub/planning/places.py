@@ -5,11 +5,15 @@ from difflib import get_close_matches
 from itertools import chain
 from typing import NamedTuple
 
-from toolkit.datahub.client import Aspects, Json
+from toolkit.datahub.changes import Change
+from toolkit.datahub.client import Aspects, Client, Json
 from toolkit.datahub.lineage import (
     DESCRIBING_ASPECTS,
+    TABLE_EDITS,
     by_name,
     column_descriptions,
+    column_of,
+    entry_descriptions,
     field,
     field_urn,
     plain_path,
@@ -17,7 +21,7 @@ from toolkit.datahub.lineage import (
     twins_of,
 )
 from toolkit.datahub.planning.datasets import Datasets
-from toolkit.descriptions import Description
+from toolkit.descriptions import Description, Origin, shown
 
 
 class Place(NamedTuple):
@@ -81,11 +85,15 @@ class Places:
             own = self._described[place.dataset].get(place.column, [])
             lowered = place.column.lower()
             on_twins = [self._described_in_lower_case[twin].get(lowered, []) for twin in twins]
-        is_primary = field(dataset, "siblings", "primary") is not False
+        is_primary = self.is_primary(place)
         return [
             *(each._replace(on_primary_twin=is_primary) for each in own),
             *(each._replace(on_primary_twin=not is_primary) for each in chain(*on_twins)),
         ]
+
+    def is_primary(self, place: Place) -> bool:
+        """Whether it is on the twin that DataHub prefers, or on a dataset with no twin."""
+        return field(self.stored[place.dataset], "siblings", "primary") is not False
 
     def why_absent(self, dataset: str, column: str | None) -> str:
         """For a place that `find` does not find, the nearest that there is and the remedy."""
@@ -101,3 +109,33 @@ class Places:
                 option = f"convert_column_urns_to_lowercase={nearest.islower()}"
                 remedy = f"load_dbt(..., {option}) would match it."
         return f"{problem} {remedy}"
+
+
+def hidden_copies(client: Client, written: Iterable[Change]) -> set[tuple[str, str]]:
+    """The URN and aspect of each copied description in whose place a reader sees another text."""
+    copies = [
+        change
+        for change in written
+        if change.action in ("create", "update") and change.aspect in ("documentation", TABLE_EDITS)
+    ]
+    names = [column_of(change.urn) or (change.urn, None) for change in copies]
+    places = Places(Datasets(client))
+    places.load(dataset for dataset, _ in names)
+    return {
+        (change.urn, change.aspect)
+        for change, name in zip(copies, names, strict=True)
+        if not _is_seen(change, places, places.find(*name))
+    }
+
+
+def _is_seen(change: Change, places: Places, place: Place | None) -> bool:
+    if place is None or change.value is None:
+        return False
+    if change.aspect == TABLE_EDITS:
+        # To the page, a table's copy is a typed description like any other.
+        copy = Description(change.value["description"], Origin.TYPED, places.is_primary(place))
+    else:
+        # The plan saw to it that ours, the last entry, is the one that the list shows.
+        copy = entry_descriptions(change.value["documentations"])[-1]
+    top = shown([*places.descriptions(place), copy])
+    return top is not None and top.text == copy.text

@@ -1,10 +1,11 @@
-"""What a run that nobody watches must not do quietly: remove a lot, or leave a check unrun."""
+"""What a run that nobody watches must not do quietly: remove a lot, or leave part out."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from toolkit.datahub.changes import (
     CHECK_URN_START,
+    SHARED_LISTS,
     Change,
     Projects,
     aspect_mark,
@@ -15,7 +16,6 @@ from toolkit.datahub.changes import (
 from toolkit.datahub.client import Aspects, Client
 from toolkit.datahub.lineage import TABLE_EDITS, field, table_copy
 from toolkit.datahub.planning.datasets import Datasets
-from toolkit.datahub.planning.diff import SHARED_LISTS
 from toolkit.dbt import Project
 
 # Removals are refused when they pass both limits. A few are everyday tidying in a small project,
@@ -26,6 +26,11 @@ _NOT_RUN = (
     "Its published check was not run, so DataHub still shows the last result. Give the warehouse "
     "and the manifest that it was made for, and list the table in freshness.yml. To retire the "
     "check, set its `column: null` there."
+)
+_LACKING = (
+    "DataHub's latest ingestion had it, but this manifest lacks it or gives it another name. Use "
+    "the manifest that was ingested, and not a partial one or a dev target's. If the table is "
+    "gone for good, ingest the project again."
 )
 
 
@@ -94,6 +99,18 @@ def unrun_checks(
         Change(dataset, "assertionInfo", "skip", _NOT_RUN)
         for dataset in sorted(checked)
         if dataset in live
+    ]
+
+
+def lacking_tables(client: Client, project: Project) -> list[Change]:
+    """A skipped row for each table that was ingested with the project, and that it now lacks."""
+    datasets, known = Datasets(client), set(project.nodes["unique_id"])
+    # A model that was deleted for good can linger in DataHub, but only from an earlier ingestion.
+    latest_runs = {each.run_id for each in datasets.from_dbt if each.unique_id in known}
+    return [
+        Change(each.urn, "datasetProperties", "skip", _LACKING)
+        for each in datasets.absent_from(project.nodes, (part.name for part in project.parts))
+        if each.run_id in latest_runs
     ]
 
 

@@ -59,7 +59,8 @@ class DomainSource(Source):
             )
         project = load_dbt(config.dbt, recipe=config.recipe, **config.urn_options)
         hub = Hub(Client(graph.config.server.rstrip("/"), graph.session))
-        plan = hub.plan(load_choice(config.choice, project), overwrite=config.overwrite)
+        choice = load_choice(config.choice, project)
+        plan = hub.plan(choice, overwrite=config.overwrite).require_tables(project)
         if not config.allow_removals:
             plan = plan.limit_removals()
         for problem in plan.problems:

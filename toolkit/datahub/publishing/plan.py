@@ -43,7 +43,7 @@ class Plan(Result):
     >>> project = tk.load_dbt("data/samples/target")
     >>> with tk.sandbox(project) as hub:
     ...     plan = hub.plan(tk.compare_domains(project).choose("fqn"))
-    ...     path = plan.require_checks(project).limit_removals().save("plan.json")
+    ...     path = plan.require_tables(project).limit_removals().save("plan.json")
     ...     receipt = tk.Plan.load(path, hub).apply()
     >>> receipt.frame["outcome"].unique().to_list()
     ['applied']
@@ -115,9 +115,15 @@ class Plan(Result):
         Returns:
             A plan with a skipped row for each such check.
         """
-        unrun = planning.unrun_checks(self.client, self.record.changes, project)
-        changes, problems = (*self.record.changes, *unrun), (*self.problems, *_sentences(unrun))
-        return Plan(self.client, replace(self.record, changes=changes, problems=problems))
+        return self._with_problems(planning.unrun_checks(self.client, self.record.changes, project))
+
+    def require_tables(self, project: "Project") -> "Plan":
+        """This plan, with a problem for each table that DataHub ingested and the manifest lacks.
+
+        Returns:
+            A plan with a skipped row for each such table.
+        """
+        return self._with_problems(planning.lacking_tables(self.client, project))
 
     def save(self, path: StrPath) -> Path:
         """Write the plan as JSON, for review and for `Plan.load`, and return the path."""
@@ -169,6 +175,10 @@ class Plan(Result):
     @cached_property
     def _to_send(self) -> tuple[Change, ...]:
         return tuple(change for change in self.record.changes if change.value is not None)
+
+    def _with_problems(self, rows: list[Change]) -> "Plan":
+        changes, problems = (*self.record.changes, *rows), (*self.problems, *_sentences(rows))
+        return Plan(self.client, replace(self.record, changes=changes, problems=problems))
 
     def _preview(self) -> Preview:
         # A few rows of each kind say more than the first ten of one.

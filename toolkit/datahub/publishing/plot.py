@@ -16,6 +16,7 @@ _COLOURS = {
     "undone": theme.GREEN,
     "skip": theme.ORANGE,
     "conflict": theme.RED,
+    "hidden": theme.ORANGE,
     "spared": theme.ORANGE,
     "not allowed": theme.RED,
     "not applied": theme.GREY,

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 _REMEDIES: dict[str, str] = {
     Outcome.CONFLICT: "Someone changed this since the plan was made, and their edit stays. "
     "Plan again.",
+    Outcome.HIDDEN: "Written, but since the plan was made the column or table has been given "
+    "another description, which readers see instead, or has gone.",
     Outcome.NOT_APPLIED: "Not on the server. finish() writes it.",
     Outcome.SPARED: "A person or a later run has changed it or now uses it, so it stays. "
     "Undo later runs first.",
@@ -100,8 +102,8 @@ class Receipt(Result):
 
     @property
     def conflicts(self) -> pl.DataFrame:
-        """The changes that could not be written, or could not be undone."""
-        blocked = [Outcome.CONFLICT, Outcome.SPARED, Outcome.NOT_ALLOWED]
+        """The changes that could not be written or undone, or that readers do not see."""
+        blocked = [Outcome.CONFLICT, Outcome.HIDDEN, Outcome.SPARED, Outcome.NOT_ALLOWED]
         return self.frame.filter(pl.col("outcome").is_in(blocked))
 
     @property
@@ -190,7 +192,7 @@ class Receipt(Result):
         claimed = {
             position: self.record.changes[position]
             for position, outcome in enumerate(self._outcomes)
-            if outcome in IN_PLACE and self.record.changes[position].urn in urns
+            if outcome in {*IN_PLACE, Outcome.HIDDEN} and self.record.changes[position].urn in urns
         }
         states = inspect(client, list(claimed.values()), self.record.id)
         for position, state in zip(claimed, states, strict=True):
@@ -250,7 +252,7 @@ def _since_undo(change: Change, on_server: Outcome, noted: Outcome) -> Outcome:
         return noted
     if noted in (Outcome.SPARED, Outcome.NOT_ALLOWED):
         return Outcome.UNDONE if on_server is Outcome.NOT_APPLIED else noted
-    return Outcome.APPLIED if on_server is Outcome.APPLIED else Outcome.UNDONE
+    return on_server if on_server in (Outcome.APPLIED, Outcome.HIDDEN) else Outcome.UNDONE
 
 
 def _how_to_go_on(path: Path | None, is_undo: bool) -> str:

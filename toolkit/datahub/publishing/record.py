@@ -19,6 +19,7 @@ MAX_RECORD_BYTES = 1024 * MEGABYTE
 COLUMNS = ["urn", "aspect", "action", "before", "after", "reason"]
 # What each aspect is to the user, in the order shown.
 SUBJECTS = {
+    "datasetProperties": "tables",
     "domainProperties": "domains",
     "tagProperties": "tags",
     "ownership": "owners",

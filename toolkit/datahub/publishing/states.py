@@ -14,6 +14,7 @@ The other outcomes say how an apply or an undo ended:
 
 | Outcome     | Meaning                                                             |
 |-------------|---------------------------------------------------------------------|
+| hidden      | A description is applied, but readers see another text in its place |
 | queued      | A freshness result was accepted, and the server has yet to index it |
 | undone      | This run's write is gone                                            |
 | spared      | Undoing left it, because of a later edit or use                     |
@@ -32,6 +33,7 @@ class Outcome(StrEnum):
     APPLIED = "applied"
     ALREADY_THERE = "already there"
     CONFLICT = "conflict"
+    HIDDEN = "hidden"
     QUEUED = "queued"
     UNDONE = "undone"
     SPARED = "spared"

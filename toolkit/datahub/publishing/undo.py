@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from toolkit.datahub.changes import (
     EVENT,
     LISTS,
+    SHARED_LISTS,
     UNDONE,
     Change,
     entries,
@@ -13,7 +14,7 @@ from toolkit.datahub.changes import (
 )
 from toolkit.datahub.client import Aspects, Client, Denied, Json, Stored, Write, entity_type
 from toolkit.datahub.publishing.states import Outcome, is_written_by_run, moment_of, state_of
-from toolkit.datahub.publishing.writer import commit, inspect, missing, read_targets, target_of
+from toolkit.datahub.publishing.writer import commit, missing, read_targets, target_of
 from toolkit.display import progress
 
 # The relationships by which other entities come to use one that we made.
@@ -27,15 +28,17 @@ _DERIVED = ("assertionKey", "assertionRunSummary", "domainKey", "tagKey", "testR
 # take no precondition, and so could delete someone's edit.
 _EMPTY: dict[str, Json] = {aspect: {field: []} for aspect, field in LISTS.items()}
 _EMPTY["editableDatasetProperties"] = {}
-# The lists in which our entries stand beside other people's.
-_SHARED_LISTS = ("documentation", "globalTags")
 
 
 def edits_to_restore(client: Client, changes: Sequence[Change], plan_id: str) -> list[Change]:
     """The changes that undoing would write over, for which it needs the privilege to edit."""
     edits = [change for change in _edits(changes) if change.aspect != EVENT]
-    states = zip(edits, inspect(client, edits, plan_id), strict=True)
-    return [change for change, state in states if state is Outcome.APPLIED]
+    entities = read_targets(client, edits)
+    return [
+        change
+        for change in edits
+        if state_of(change, target_of(change, entities), plan_id) is Outcome.APPLIED
+    ]
 
 
 def undo(client: Client, changes: Sequence[Change], plan_id: str) -> list[Outcome]:
@@ -99,7 +102,7 @@ class _Undo:
                 return None
             if state_of(change, current, self.plan_id) is Outcome.APPLIED:
                 return _restoring_write(change, current, deleted_domains)
-            if change.aspect in _SHARED_LISTS and not change.adopts:
+            if change.aspect in SHARED_LISTS and not change.adopts:
                 return self._list_without_change(change, current)
             return None
 

@@ -1,8 +1,17 @@
-"""Writes a plan's changes to the server. `states.py` has the table of what is written when."""
+"""Writes a plan's changes to the server.
+
+1. The changes are put in stages, so that a domain exists before a table is put in it.
+2. For each stage, the server is read, and the changes that are `not applied` are written.
+3. Each write holds only if its aspect is still as read. If not, its batch is read again.
+4. Everything is read back, which gives each change its outcome.
+
+`states.py` has the table of states, and of what applying and undoing do in each.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
+from toolkit.collector import collector_paused
 from toolkit.datahub.changes import EVENT, Change
 from toolkit.datahub.client import (
     Aspects,
@@ -15,7 +24,7 @@ from toolkit.datahub.client import (
     in_parallel,
 )
 from toolkit.datahub.lineage import by_name, column_of, is_deleted
-from toolkit.datahub.planning import place_of
+from toolkit.datahub.planning import hidden_copies, place_of
 from toolkit.datahub.publishing.states import Outcome, state_of
 
 WRITE_BATCH = 200
@@ -27,11 +36,17 @@ Decide = Callable[[Change, Stored | None], Write | None]
 
 
 def inspect(client: Client, changes: Sequence[Change], plan_id: str) -> list[Outcome]:
-    """The state of each change on the server."""
+    """The state of each change on the server. Only what a reader would see counts as applied."""
     entities = read_targets(client, changes)
-    return [state_of(change, target_of(change, entities), plan_id) for change in changes]
+    states = [(each, state_of(each, target_of(each, entities), plan_id)) for each in changes]
+    hidden = hidden_copies(client, (change for change, state in states if state is Outcome.APPLIED))
+    return [
+        Outcome.HIDDEN if (change.urn, change.aspect) in hidden else state
+        for change, state in states
+    ]
 
 
+@collector_paused()
 def apply(client: Client, changes: Sequence[Change], plan_id: str) -> list[Outcome]:
     """Write the changes that are not applied yet, then read all of them back."""
 
@@ -55,6 +70,7 @@ def apply(client: Client, changes: Sequence[Change], plan_id: str) -> list[Outco
         if state is not Outcome.NOT_APPLIED:
             outcomes.append(state)
         elif (change.urn, change.aspect) not in attempted:
+            # What it needs has gone, or someone has made a domain of the same name.
             outcomes.append(Outcome.CONFLICT)
         else:
             # The server indexes a time series after it has replied.
