@@ -9,8 +9,7 @@ import polars as pl
 
 from toolkit.display import Preview, Result, count
 from toolkit.errors import ToolkitError
-from toolkit.propagation.engine import is_first
-from toolkit.propagation.network import NONE, Array, Network
+from toolkit.propagation.network import NONE, Array, Network, is_first
 from toolkit.propagation.review import review_frame
 from toolkit.propagation.safety import NO_DOUBT, REASONS, Reason
 from toolkit.propagation.simulation import Simulation
@@ -27,7 +26,7 @@ _REMEDIES = {
     Reason.UNRESOLVED: "lineage.gaps says why, and what to do.",
 }
 _ACCEPTED = "It is published because it is named in accept."
-# For each Reason, how telling an example it makes: 0 is the most.
+# For each Reason, how good an example it makes: 0 is the best.
 _INTEREST = np.array(
     [("withheld", "filled", "described", "unreached").index(each) for each in REASONS["status"]]
 )
@@ -36,14 +35,14 @@ _MAX_STEPS, _MAX_PARENTS = 12, 10
 _MAX_LAYERS, _MAX_ROWS = 5, 6
 
 
-def telling_example(simulation: Simulation) -> int:
+def best_example(simulation: Simulation) -> int:
     """The farthest column that we withhold a text from or, failing that, that we fill."""
     network, trail = simulation.network, simulation.trail
     if not len(network):
         raise ToolkitError("The lineage is empty, so there is nothing to explain.")
     depth = np.zeros(len(network), int)
     np.maximum.at(depth, trail.node, trail.depth)
-    return int(np.lexsort((-depth, _INTEREST[simulation.outcomes], ~network.counted))[0])
+    return int(np.lexsort((-depth, _INTEREST[simulation.outcomes], ~network.is_column_home))[0])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,11 +55,11 @@ class Explanation(Result):
     @property
     def status(self) -> str:
         """described, filled, withheld or unreached."""
-        return str(REASONS["status"][self._outcome.value])
+        return self._outcome.status
 
     @property
     def reason(self) -> str:
-        return str(REASONS["reason"][self._outcome.value])
+        return self._outcome.words
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -163,8 +162,8 @@ class Explanation(Result):
         return [f"For review ({reason}): {' '.join(text.split())}"]
 
     def _preview(self) -> Preview:
-        telling = ("origin_dataset", "origin_column", "description", "depth", "verdict")
-        return Preview(self.frame.select(telling), rest=".frame holds them all")
+        shown = ("origin_dataset", "origin_column", "description", "depth", "verdict")
+        return Preview(self.frame.select(shown), rest=".frame holds them all")
 
 
 def _text_line(text: str) -> str:

@@ -1,8 +1,14 @@
-"""A lineage with its columns numbered, and the hops that DataHub's action can make over it.
+"""A lineage with numbers in place of names, so that a million columns fit in a few arrays.
 
-A *node* is one column of one dataset, or a dataset itself, which has a description too. A column
-that exists on both of a table's twins has two nodes. One of them is its *home*, and stands for both
-wherever columns are counted or written to.
+| Word  | Meaning                                                                             |
+|-------|-------------------------------------------------------------------------------------|
+| node  | One column of one dataset. A dataset has a description too, so it has its own node. |
+| home  | A column on both twins of a table has two nodes. Its home is the one that we count  |
+|       | and write to.                                                                       |
+| edge  | A row of the lineage's edges, from a `source` node to a `target` node.              |
+| hop   | One write that DataHub's action can make: down an edge, up one, or to a sibling.    |
+
+Most properties are arrays with an item for each node: `network.home[7]` is the home of node 7.
 """
 
 from dataclasses import dataclass, replace
@@ -26,6 +32,18 @@ NONE = -1
 _ESCAPED_IN_URNS = "[(),\u241f]"
 
 
+def pair_key(first: Array, second: Array) -> Array:
+    """One number for each pair. It sorts as the pairs do, and several times as fast."""
+    return np.asarray(first.astype(np.int64) * 2**32 + second)
+
+
+def is_first(values: Array) -> Array:
+    """For each item, whether no earlier one is equal to it."""
+    first = np.zeros(len(values), bool)
+    first[np.unique(values, return_index=True)[1]] = True
+    return first
+
+
 class Move(IntEnum):
     """The kinds of hop, in the order in which the action tries them."""
 
@@ -41,20 +59,25 @@ class Hops(NamedTuple):
     move: Array
     # The row of `Network.edges` that the hop crosses; NONE for a hop to a sibling.
     edge: Array
-    # By node and move: the position of its first hop, and how many it has.
+    # Node n has `number[n, Move.UP]` hops upstream, which begin at position `first[n, Move.UP]`.
     first: Array
     number: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Nodes are numbered in name order, so no result depends on the order of the user's rows."""
+    """Nodes are numbered in name order, so no result depends on the order of the user's rows.
+
+    Attributes:
+        nodes: Row n is node n. It has the columns of `Lineage.columns`, its dataset's `in_catalog`,
+            and these numbers: `node`, `home`, `dataset_id` (a row of `Lineage.datasets`),
+            `table_id` (the same for both twins), `column_id`, and `name_id` (the same for names
+            that differ only in letter case).
+        edges: `source`, `target`, and the lineage's kind and facts. The strongest kinds come first.
+    """
 
     lineage: Lineage
-    # A row for each node. To the lineage's columns it adds the numbers of the node's `home`, its
-    # dataset (`dataset_id`), its pair of twins (`table_id`) and its lower-case name (`name_id`).
     nodes: pl.DataFrame
-    # The nodes `source` and `target`, with the lineage's kind and facts. Strongest kind first.
     edges: pl.DataFrame
     hops: Hops
 
@@ -66,15 +89,16 @@ class Network:
                 "Make one with tk.column_lineage(project) or tk.Lineage(columns=, edges=)."
             )
         numbering = _Numbering(lineage)
-        nodes = _with_homes(numbering.nodes)
-        edges = numbering.edges()
-        edges = pl.concat([edges, _table_copies(nodes, edges)])
-        return cls(lineage, nodes, edges, _hops(nodes.height, edges, numbering.sibling_hops()))
+        nodes = numbering.nodes.with_columns(home=_homes(numbering.nodes))
+        column_edges = numbering.edges()
+        edges = pl.concat([column_edges, _edges_of_table_copies(nodes, column_edges)])
+        return cls(lineage, nodes, edges, _hops(edges, numbering.siblings()))
 
     def __len__(self) -> int:
         return self.nodes.height
 
     def __getitem__(self, name: str) -> Array:
+        """A column of `nodes`."""
         return self.nodes[name].to_numpy()
 
     @cached_property
@@ -82,53 +106,60 @@ class Network:
         return self["home"]
 
     @cached_property
+    def is_home(self) -> Array:
+        return np.asarray(self.home == self["node"])
+
+    @cached_property
     def is_column(self) -> Array:
+        """False for a dataset's own node."""
         return self.nodes["column"].is_not_null().to_numpy()
 
     @cached_property
-    def is_home(self) -> Array:
-        return np.asarray(self.home == np.arange(len(self)))
-
-    @cached_property
-    def counted(self) -> Array:
+    def is_column_home(self) -> Array:
         """True for one node of each column, so that twins count once."""
         return np.asarray(self.is_column & self.is_home)
 
     @cached_property
     def text(self) -> Array:
-        """For each node, a number for its own description: equal where two say the same."""
-        # "Order ID." and "order id" do not disagree.
+        """For each node, a number for its own description. "Order ID." and "order id" share one."""
         plain = self.nodes["description"].str.to_lowercase().str.strip_chars(" .\r\n\t")
         return plain.rank("dense").cast(pl.Int32).fill_null(NONE).to_numpy()
 
     @cached_property
     def shown(self) -> Array:
         """For each node, the node whose description a reader sees there: itself or its twin."""
-        described = self.nodes.filter(pl.col("description").is_not_null()).select(
-            "home",
-            shown=descriptions.shown_text(
-                pl.col("node"), pl.col("dataset_id") == pl.col("table_id"), pl.col("home")
-            ),
+        on_primary_twin = pl.col("dataset_id") == pl.col("table_id")
+        described = self.nodes.select("node", "home", "dataset_id", "table_id").filter(
+            self.text != NONE
+        )
+        winners = described.select(
+            descriptions.shown_text(pl.col("node"), on_primary_twin, pl.col("home"))
         )
         shown = np.full(len(self), NONE, np.int32)
-        shown[described["home"].to_numpy()] = described["shown"].to_numpy()
+        shown[described["home"].to_numpy()] = winners.to_series().to_numpy()
         return shown[self.home]
 
     @cached_property
     def is_described(self) -> Array:
+        """For each node, whether it or its twin has a description."""
         return np.asarray(self.shown != NONE)
 
     @cached_property
     def home_edges(self) -> tuple[Array, Array]:
-        """The homes at the upstream and the downstream end of each edge."""
+        """For each edge, the home of its source, and the home of its target."""
         source, target = self.edges["source"].to_numpy(), self.edges["target"].to_numpy()
         return self.home[source], self.home[target]
 
     @cached_property
+    def is_only_upstream(self) -> Array:
+        """For each edge, whether its target has no other."""
+        return _is_only_upstream(self.edges)
+
+    @cached_property
     def is_crossable(self) -> Array:
         """For each edge, whether the action or one of our own rules might take a text over it."""
-        crossable = pl.col("target").is_unique() | pl.col("union_branch") | pl.col("harmless")
-        return self.edges.select(crossable).to_series().to_numpy()
+        ours = self.edges["union_branch"] | self.edges["harmless"]
+        return np.asarray(self.is_only_upstream | ours.to_numpy())
 
     @cached_property
     def table_edges(self) -> pl.DataFrame:
@@ -149,29 +180,30 @@ class Network:
     def names(self) -> Names:
         return Names(self.lineage.datasets, self.nodes)
 
-    def mask(self, nodes: Array) -> Array:
-        """For each node, whether it or its twin is one of `nodes`."""
-        marked = np.zeros(len(self), bool)
-        marked[self.home[nodes]] = True
-        return marked[self.home]
-
     def columns_of(self, nodes: Array, prefix: str = "") -> pl.DataFrame:
         """The `dataset` and `column` of some nodes; nulls for NONE."""
         rows = pl.Series(nodes).replace(NONE, None)
         return self.nodes.select(pl.col(COLUMN).gather(rows).name.prefix(prefix))
 
-    def downstream_of(self, marked: Array, over: Array | slice = slice(None)) -> Array:
-        """For each node, whether it is marked or is made from one that is, `over` some edges."""
-        parent, child = self.home_edges
-        marked = self.mask(np.flatnonzero(marked))
-        return np.asarray((marked | reachable(parent[over], child[over], marked))[self.home])
+    def with_twins(self, chosen: Array) -> Array:
+        """For each node, whether it or its twin is chosen, by number or by a true-or-false mask."""
+        is_chosen = np.zeros(len(self), bool)
+        is_chosen[self.home[chosen]] = True
+        return is_chosen[self.home]
 
-    def family(self, marked: Array) -> Array:
-        """For each node, whether a text could pass between it and a marked one, by any steps."""
+    def downstream_of(self, chosen: Array, over: Array | slice = slice(None)) -> Array:
+        """For each node, whether it is chosen or is made from one that is, `over` some edges."""
+        parent, child = self.home_edges
+        return self._reached(chosen, parent[over], child[over])
+
+    def family(self, chosen: Array) -> Array:
+        """For each node, whether a text could pass between it and a chosen one, by any steps."""
         parent, child = (ends[self.is_crossable] for ends in self.home_edges)
-        marked = self.mask(np.flatnonzero(marked))
-        joined = reachable(np.r_[parent, child], np.r_[child, parent], marked)
-        return np.asarray((marked | joined)[self.home])
+        return self._reached(chosen, np.append(parent, child), np.append(child, parent))
+
+    def _reached(self, chosen: Array, sources: Array, targets: Array) -> Array:
+        starts = self.with_twins(chosen)
+        return self.with_twins(starts | reachable(sources, targets, starts))
 
     def edited(self, node: int, description: str | None) -> Self:
         """The network after someone has replaced or removed what a column shows."""
@@ -181,135 +213,150 @@ class Network:
 
 
 class _Numbering:
-    """Turns names into numbers, since sorting and joining long URNs would take most of the time."""
+    """Numbers a lineage's nodes, and then finds the nodes that its edges and siblings name."""
 
     def __init__(self, lineage: Lineage) -> None:
-        self.lineage = lineage
-        self.column_names = lineage.columns["column"].unique().sort()
+        self._lineage = lineage
+        self._column_names = lineage.columns["column"].unique().sort()
+        # Casting a name to an Enum gives its position in the sorted names.
         self._datasets = pl.Enum(lineage.datasets["dataset"])
-        self._columns = pl.Enum(self.column_names)
-        self.nodes = self._nodes()
+        self._columns = pl.Enum(self._column_names)
 
-    def dataset_id(self, name: str) -> pl.Expr:
-        return pl.col(name).cast(self._datasets).to_physical().cast(pl.Int32)
-
-    def column_id(self, name: str) -> pl.Expr:
-        """Null, which stands for the dataset itself, comes after all its columns."""
-        number = pl.col(name).cast(self._columns).to_physical().cast(pl.Int32)
-        return number.fill_null(len(self.column_names))
-
-    def _nodes(self) -> pl.DataFrame:
-        datasets, gaps = self.lineage.datasets, self.lineage.gaps
-        has_unlisted_columns = gaps.filter(pl.col("column").fill_null("*") == "*")["dataset"]
-        own_nodes = datasets.select(
-            "dataset",
-            "description",
-            resolved=pl.col("complete") & ~pl.col("dataset").is_in(has_unlisted_columns.implode()),
-            in_schema=True,
-            aggregate=False,
-        )
-        table_ids = datasets.select(self.dataset_id("table")).to_series()
-        name_ids = self.column_names.str.to_lowercase().rank("dense").cast(pl.Int32)
-        name_ids = name_ids.append(pl.Series([NONE], dtype=pl.Int32))
-        return (
-            pl.concat([self.lineage.columns, own_nodes], how="diagonal")
-            .with_columns(dataset_id=self.dataset_id("dataset"), column_id=self.column_id("column"))
-            .sort("dataset_id", "column_id")
-            .with_columns(
-                node=pl.int_range(pl.len(), dtype=pl.Int32),
-                table_id=pl.lit(table_ids).gather("dataset_id"),
-                name_id=pl.lit(name_ids).gather("column_id"),
-            )
+        nodes = pl.concat([lineage.columns, _own_nodes(lineage)], how="diagonal")
+        dataset_id = self._dataset_ids(nodes["dataset"])
+        column_id = self._column_ids(nodes["column"])
+        self._keys, order = np.unique(pair_key(dataset_id, column_id), return_index=True)
+        dataset_id, column_id = dataset_id[order], column_id[order]
+        self.nodes = nodes[order].with_columns(
+            lineage.datasets["in_catalog"].gather(dataset_id),
+            node=np.arange(len(order), dtype=np.int32),
+            dataset_id=dataset_id,
+            table_id=self._dataset_ids(lineage.datasets["table"])[dataset_id],
+            column_id=column_id,
+            name_id=self._name_ids()[column_id],
         )
 
     def edges(self) -> pl.DataFrame:
-        edges, key = self.lineage.edges, ["dataset_id", "column_id"]
-        for end, (dataset, column) in {"source": UPSTREAM, "target": COLUMN}.items():
-            edges = edges.with_columns(
-                dataset_id=self.dataset_id(dataset), column_id=self.column_id(column)
-            ).join(self.nodes.select(*key, **{end: "node"}), on=key)
-        kind = pl.col("kind").cast(pl.Enum(KINDS))
-        # Where both twins have an edge from the same parent, the first one speaks for the two.
-        edges = edges.select("source", "target", kind, *FACTS)
-        return edges.sort("kind", "source", "target", descending=[True, False, False])
+        edges = self._lineage.edges
+        source, target = (
+            self._find(self._dataset_ids(edges[dataset]), self._column_ids(edges[column]))
+            for dataset, column in (UPSTREAM, COLUMN)
+        )
+        edges = pl.DataFrame({"source": source, "target": target}).with_columns(
+            edges["kind"].cast(pl.Enum(KINDS)), *edges.select(FACTS)
+        )
+        in_name_order = edges[np.argsort(pair_key(source, target))]
+        return in_name_order.sort("kind", descending=True, maintain_order=True)
 
-    def sibling_hops(self) -> pl.DataFrame:
-        """The action looks only in the schema of a dataset's only sibling.
+    def siblings(self) -> Array:
+        """For each node, the node that the action takes for its sibling, or NONE.
 
-        It looks for the name as a URN spells it, so it misses the names that URNs escape.
+        The action looks only in the schema of a dataset's only sibling. It looks for the name as a
+        URN spells it, so it misses the names that URNs escape.
         """
-        pairs = self.lineage.siblings.filter(pl.col("dataset").is_unique()).select(
-            dataset_id=self.dataset_id("dataset"), sibling_id=self.dataset_id("sibling")
-        )
-        is_escaped = pl.col("column").str.contains(_ESCAPED_IN_URNS).fill_null(False)
-        findable = self.nodes.filter("in_schema", ~is_escaped)
-        findable = findable.select("column_id", sibling_id="dataset_id", target="node")
-        return (
-            self.nodes.select("dataset_id", "column_id", source="node")
-            .join(pairs, on="dataset_id")
-            .join(findable, on=["sibling_id", "column_id"])
-            .select("source", "target")
-        )
+        pairs = self._lineage.siblings.filter(pl.col("dataset").is_unique())
+        sibling_id = np.full(self._lineage.datasets.height, NONE)
+        sibling_id[self._dataset_ids(pairs["dataset"])] = self._dataset_ids(pairs["sibling"])
+        dataset_id, column_id = self.nodes["dataset_id"].to_numpy(), self.nodes["column_id"]
+        sibling = self._find(sibling_id[dataset_id], column_id.to_numpy())
+        is_escaped = self.nodes["column"].str.contains(_ESCAPED_IN_URNS).fill_null(False)
+        is_findable = (self.nodes["in_schema"] & ~is_escaped).to_numpy()
+        return np.where(is_findable[sibling], sibling, NONE)
+
+    def _find(self, dataset_id: Array, column_id: Array) -> Array:
+        """The node of each dataset and column, or NONE."""
+        keys = pair_key(dataset_id, column_id)
+        node = np.searchsorted(self._keys, keys).astype(np.int32)
+        return np.where(self._keys.take(node, mode="clip") == keys, node, NONE)
+
+    def _dataset_ids(self, urns: pl.Series) -> Array:
+        return urns.cast(self._datasets).to_physical().cast(pl.Int32).to_numpy()
+
+    def _column_ids(self, names: pl.Series) -> Array:
+        """Null, which stands for the dataset itself, comes after all its columns."""
+        ids = names.cast(self._columns).to_physical().cast(pl.Int32)
+        return ids.fill_null(len(self._column_names)).to_numpy()
+
+    def _name_ids(self) -> Array:
+        """For each column_id, the first one that has the same name in any letter case."""
+        names = self._column_names.str.to_lowercase().extend_constant(None, 1).to_frame()
+        first = names.with_row_index().select(pl.col("index").min().over("column"))
+        return first.to_series().cast(pl.Int32).to_numpy()
 
 
-def _with_homes(nodes: pl.DataFrame) -> pl.DataFrame:
-    """The home is on the twin whose schema has the column: the primary twin, if both have it."""
+def _own_nodes(lineage: Lineage) -> pl.DataFrame:
+    """A row for each dataset itself. It is `resolved` if all its columns are known."""
+    partly_listed = lineage.gaps.filter(pl.col("column").fill_null("*") == "*")["dataset"]
+    resolved = pl.col("complete") & ~pl.col("dataset").is_in(partly_listed.implode())
+    return lineage.datasets.select(
+        "dataset", "description", resolved=resolved, in_schema=True, aggregate=False
+    )
+
+
+def _homes(nodes: pl.DataFrame) -> Array:
+    """A column's home is on the twin whose schema has it: the primary twin, if both have it."""
+    dataset, table, column, name = (
+        nodes[each].to_numpy() for each in ("dataset_id", "table_id", "column_id", "name_id")
+    )
     # Twins may spell a name in different case, but `ID` and `id` in one dataset are two columns.
-    has_namesake = pl.len().over("dataset_id", "name_id") > 1
-    case_matters = pl.col("has_namesake").any().over("table_id", "name_id")
-    is_secondary = pl.col("dataset_id") != pl.col("table_id")
-    homes = (
-        nodes.select("node", "dataset_id", "table_id", "column_id", "name_id", "in_schema")
-        .with_columns(has_namesake=has_namesake)
-        .with_columns(spelling=pl.when(case_matters).then("column_id").otherwise(NONE))
-        .sort(~pl.col("in_schema"), is_secondary, maintain_order=True)
-        .select("node", home=pl.col("node").first().over("table_id", "name_id", "spelling"))
-        .sort("node")
-    )
-    return nodes.with_columns(homes["home"])
+    in_any_case, as_spelled = pair_key(table, name), pair_key(table, column)
+    case_matters = np.isin(in_any_case, in_any_case[~is_first(pair_key(dataset, name))])
+    same_for_twins = np.where(case_matters, as_spelled, in_any_case)
+
+    best_first = np.lexsort((dataset != table, ~nodes["in_schema"].to_numpy()))
+    keys, first = np.unique(same_for_twins[best_first], return_index=True)
+    return np.asarray(best_first[first][np.searchsorted(keys, same_for_twins)], np.int32)
 
 
-def _table_copies(nodes: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
-    """An edge between two datasets whose columns are copies of one another, one for one."""
-    # A dataset's own node follows its columns, so the step between two own nodes counts them.
-    datasets = nodes.filter(pl.col("column").is_null()).select(
-        "node", "resolved", columns=pl.col("node") - pl.col("node").shift(fill_value=NONE) - 1
+def _is_only_upstream(edges: pl.DataFrame) -> Array:
+    target = edges["target"].to_numpy()
+    return np.asarray(np.bincount(target)[target] == 1)
+
+
+def _edges_of_table_copies(nodes: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
+    """An edge between the own nodes of two datasets whose columns are copies, one for one."""
+    dataset_id = nodes["dataset_id"]
+    own_nodes = nodes.select("node", "resolved").filter(nodes["column"].is_null())
+    own_node = pl.lit(own_nodes["node"].gather(dataset_id))
+    column_counts = np.bincount(dataset_id.to_numpy()) - 1
+    widths = own_nodes.with_columns(width=column_counts).filter("resolved")
+    copies = edges.filter(
+        _is_only_upstream(edges),
+        pl.col("kind").is_in([*SAFE_KINDS, "unknown"]),
+        pl.lit(nodes["resolved"]).gather("target"),
     )
-    own_node = pl.lit(datasets["node"].gather(nodes["dataset_id"]))
-    whole = datasets.filter("resolved")
-    return (
-        edges.filter(
-            pl.col("target").is_unique(),
-            pl.col("kind").is_in([*SAFE_KINDS, "unknown"]),
-            pl.lit(nodes["resolved"]).gather("target"),
-        )
-        .with_columns(
+    between_datasets = (
+        copies.with_columns(
             copied="source", source=own_node.gather("source"), target=own_node.gather("target")
         )
         .group_by("source", "target")
-        .agg(pl.col("kind").max(), pl.col(FACTS).any(), columns=pl.col("copied").n_unique())
-        .with_columns(pl.col("columns").cast(pl.Int32))
-        .join(whole.select("columns", source="node"), on=["source", "columns"], how="semi")
-        .join(whole.select("columns", target="node"), on=["target", "columns"], how="semi")
-        .drop("columns")
-        .sort("source", "target")
+        .agg(pl.col("kind").max(), pl.col(FACTS).any(), width=pl.col("copied").n_unique())
+        .cast({"width": pl.Int64})
     )
+    # Keep the pairs where the columns copied are all that either dataset has.
+    for end in ("source", "target"):
+        between_datasets = between_datasets.join(
+            widths, left_on=[end, "width"], right_on=["node", "width"], how="semi"
+        )
+    return between_datasets.drop("width").sort("source", "target")
 
 
-def _hops(node_count: int, edges: pl.DataFrame, to_siblings: pl.DataFrame) -> Hops:
-    """The action crosses an edge, up or down, only if its target has no other upstream."""
-    down = edges.select("source", "target", edge=pl.int_range(pl.len(), dtype=pl.Int32))
-    down = down.filter(pl.col("target").is_unique())
-    by_move = {
-        Move.DOWN: down,
-        Move.UP: down.select(source="target", target="source", edge="edge"),
-        Move.SIBLING: to_siblings.with_columns(edge=pl.lit(NONE, pl.Int32)),
-    }
-    hops = pl.concat(
-        part.with_columns(move=pl.lit(move.value, pl.Int8)) for move, part in by_move.items()
-    ).sort("source", "move", "target")
-    source, target, edge, move = (column.to_numpy() for column in hops)
-    number = np.zeros((node_count, len(Move)), np.int64)
-    np.add.at(number, (source, move), 1)
-    first = np.cumsum(number).reshape(number.shape) - number
-    return Hops(target, move, edge, first, number)
+def _hops(edges: pl.DataFrame, sibling: Array) -> Hops:
+    """The action crosses an edge, down or up, only if its target has no other upstream."""
+    crossed = np.flatnonzero(_is_only_upstream(edges))
+    upper, lower = edges["source"].to_numpy()[crossed], edges["target"].to_numpy()[crossed]
+    has_sibling = np.flatnonzero(sibling != NONE)
+    # The hops down, then the hops up, then those to siblings.
+    source = np.concatenate([upper, lower, has_sibling])
+    target = np.concatenate([lower, upper, sibling[has_sibling]])
+    edge = np.concatenate([crossed, crossed, np.full(len(has_sibling), NONE)], dtype=np.int32)
+    move = np.repeat(np.array(Move, np.int8), [len(crossed), len(crossed), len(has_sibling)])
+
+    node_and_move = source * len(Move) + move
+    order = np.argsort(pair_key(node_and_move, target))
+    number = np.bincount(node_and_move, minlength=len(sibling) * len(Move))
+    first = np.cumsum(number) - number
+    by_node = (len(sibling), len(Move))
+    return Hops(
+        target[order], move[order], edge[order], first.reshape(by_node), number.reshape(by_node)
+    )

@@ -15,7 +15,7 @@ from toolkit.errors import ToolkitError
 from toolkit.files import StrPath, write_file
 from toolkit.lineage import COLUMN, Lineage
 from toolkit.propagation.edits import Suggestions, WhatIf, suggest_columns, try_edit
-from toolkit.propagation.explanation import Explanation, telling_example
+from toolkit.propagation.explanation import Explanation, best_example
 from toolkit.propagation.network import Array, Network
 from toolkit.propagation.options import (
     DECISIONS,
@@ -172,7 +172,7 @@ class Reach(Result):
     @cached_property
     def columns(self) -> pl.DataFrame:
         """Every column, twins once, with its `status` and the `reason` for it."""
-        nodes = np.flatnonzero(self._network.counted)
+        nodes = np.flatnonzero(self._network.is_column_home)
         return self._network.columns_of(nodes).hstack(REASONS[self._simulation.outcomes[nodes]])
 
     @cached_property
@@ -223,8 +223,8 @@ class Reach(Result):
 
         Args:
             dataset: A URN, a dbt model's name, or the end of a table's name, such as `orders` or
-                `raw.orders`. It may end in the column: `dbt:orders.status`. With no arguments, a
-                telling example: the farthest write that we withhold, if there is one.
+                `raw.orders`. It may end in the column: `dbt:orders.status`. With no arguments, an
+                example: the farthest write that we withhold, if there is one.
             column: None asks about the table's own description.
 
         >>> reach = tk.propagate(tk.column_lineage(tk.load_dbt("data/samples/target")))
@@ -232,7 +232,7 @@ class Reach(Result):
         'filled'
         """
         if dataset is None and column is None:
-            return Explanation(self._simulation, telling_example(self._simulation))
+            return Explanation(self._simulation, best_example(self._simulation))
         return Explanation(self._simulation, self._network.names.find(dataset, column))
 
     def what_if(self, dataset: str, column: str | None, description: str | None) -> WhatIf:

@@ -1,6 +1,18 @@
-"""Which of our earlier copies should go. It takes positive evidence: not knowing is no reason."""
+"""Which of our earlier copies should go. It takes evidence: not knowing is no reason.
 
-from dataclasses import dataclass
+Each copy is asked three questions, and the first that has an answer decides.
+
+| Question                             | The copy goes if           | But it stays if             |
+|--------------------------------------|----------------------------|-----------------------------|
+| Should its column have such a copy?  | It is rejected, described, | The result does not cover   |
+|                                      | computed, or a placeholder | the column                  |
+| Does its origin still have the text? | It has none, or another    | The inputs may not show it  |
+| Would we publish it from there now?  | We would not               | A part of the lineage that  |
+|                                      |                            | we cannot see may be why    |
+
+The functions that can have no answer return None.
+"""
+
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,14 +22,16 @@ import polars as pl
 from toolkit.lineage import COLUMN
 from toolkit.propagation.network import NONE, Array
 from toolkit.propagation.reach import Reach
-from toolkit.propagation.safety import REASONS, Reason, classify
+from toolkit.propagation.safety import Reason, Rules, classify
 from toolkit.propagation.simulation import Simulation
 from toolkit.urns import short_name
 
 _ORIGIN = ["origin_dataset", "origin_column"]
 _OPTIONAL = ("came_down", "typed", "ingested", "origin_deleted")
-# These depend on the order in which names sort, and say nothing against the text.
+# Which columns these limits cut off depends on how names sort, and says nothing against the text.
 _BY_CHANCE = (Reason.FANOUT, Reason.TIME)
+# These doubts come from what the inputs do not say about an edge.
+_FROM_IGNORANCE = [Reason.UNTYPED.value, Reason.UNKNOWN.value, Reason.PARTIAL.value]
 
 
 def judge_copies(reach: Reach, copies: pl.DataFrame) -> pl.DataFrame:
@@ -34,20 +48,18 @@ def judge_copies(reach: Reach, copies: pl.DataFrame) -> pl.DataFrame:
         if `reach.backfill` has a text for its column. `reason` says why it goes or stays.
         `missing_input` marks a copy that stays only because an input is missing.
     """
-    simulation = reach._simulation
-    evidence, nodes = _Evidence(simulation), simulation.network.nodes
+    judge, nodes = _Judge(reach._simulation), reach._simulation.network.nodes
     flags = (pl.col(name) if name in copies else pl.lit(False).alias(name) for name in _OPTIONAL)
+    homes = nodes.select(*COLUMN, "home")
     origins = nodes.select(origin_dataset="dataset", origin_column="column", origin="home")
-    known = (
+    rows = (
         copies.select(pl.col(*COLUMN, *_ORIGIN, "description").cast(pl.String), *flags)
-        .join(
-            nodes.select(*COLUMN, "home"), COLUMN, "left", nulls_equal=True, maintain_order="left"
-        )
+        .join(homes, COLUMN, "left", nulls_equal=True, maintain_order="left")
         .join(origins, _ORIGIN, "left", nulls_equal=True, maintain_order="left")
         .with_columns(pl.col("home", "origin").fill_null(NONE), pl.col(_OPTIONAL).fill_null(False))
     )
-    known = known.with_columns(is_placeholder=classify(known["description"]).is_placeholder)
-    decisions = [evidence.judge(_Copy(*row)) for row in known.select(_Copy._fields).iter_rows()]
+    rows = rows.with_columns(is_placeholder=classify(rows["description"]).is_placeholder)
+    decisions = [judge.decide(_Copy(*row)) for row in rows.select(_Copy._fields).iter_rows()]
     schema = {"outdated": pl.Boolean, "reason": pl.String, "missing_input": pl.Boolean}
     return copies.with_columns(pl.DataFrame(decisions, schema, orient="row"))
 
@@ -68,30 +80,36 @@ class _Copy(NamedTuple):
 class _Decision(NamedTuple):
     outdated: bool
     reason: str
-    missing_input: bool = False
+    missing_input: bool
 
 
 def _goes(reason: str) -> _Decision:
-    return _Decision(True, reason)
+    return _Decision(True, reason, False)
 
 
 def _stays(reason: str, *, missing_input: bool = False) -> _Decision:
     return _Decision(False, reason, missing_input)
 
 
-@dataclass(frozen=True, eq=False)
-class _Evidence:
-    """What one result can tell about earlier copies."""
+class _Judge:
+    """Asks the three questions."""
 
-    simulation: Simulation
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
+        self._network = network = simulation.network
+        self._inheritance = simulation.inheritance
+        rules = self._inheritance.rules
+        self._unknowns = _Unknowns(rules)
+        self._in_schema = network["in_schema"]
+        computed = rules["child"][rules["value_doubt"] == Reason.TRANSFORMED]
+        self._is_computed = network.with_twins(computed)
 
-    def judge(self, copy: _Copy) -> _Decision:
-        """Ask in turn about the column, about the origin's text, and about the path between."""
+    def decide(self, copy: _Copy) -> _Decision:
         return self._by_column(copy) or self._by_origin(copy) or self._by_path(copy)
 
     def _by_column(self, copy: _Copy) -> _Decision | None:
-        """What holds however much of the input is missing."""
-        inheritance, home = self.simulation.inheritance, copy.home
+        """Should its column have such a copy? No missing input could change these answers."""
+        inheritance, home = self._inheritance, copy.home
         if home == NONE or not inheritance.covered[home]:
             return _stays("this result does not cover its column")
         if inheritance.rejected[home]:
@@ -100,15 +118,15 @@ class _Evidence:
             return _goes("its origin is rejected")
         if copy.is_placeholder:
             return _goes("it is a placeholder")
-        if self.simulation.network.is_described[home]:
-            return _goes(_words(Reason.DESCRIBED))
+        if self._network.is_described[home]:
+            return _goes(Reason.DESCRIBED.words)
         if copy.came_down and self._is_computed[home] and not inheritance.named_in_accept[home]:
-            return _goes(_words(Reason.TRANSFORMED))
+            return _goes(Reason.TRANSFORMED.words)
         return None
 
     def _by_origin(self, copy: _Copy) -> _Decision | None:
-        """Nothing is decided here if the origin still has the text."""
-        network, table = self.simulation.network, short_name(copy.origin_dataset)
+        """Does its origin still have the text? If so, nothing is decided here."""
+        network, unknowns = self._network, self._unknowns
         shown = network.shown[copy.origin] if copy.origin != NONE else NONE
         text = network.nodes["description"][int(shown)] if shown != NONE else None
         if text == copy.description:
@@ -117,177 +135,151 @@ class _Evidence:
             return _stays("its origin has the text in DataHub, where dbt does not show it")
         if copy.origin_deleted:
             return _goes("its origin has been deleted")
-        if (own_node := self._own_nodes.get(copy.origin_dataset)) is None:
-            # Only a dbt project claims to hold all of its tables.
-            return _stays(
-                f"the lineage lacks {table}", missing_input=bool(network.lineage.projects)
-            )
-        # The catalog holds the warehouse's comments, and one that is there comes before dbt's text.
-        may_lack_comment = text is None or copy.ingested or copy.description.endswith(text)
-        if may_lack_comment and not self._in_catalog[own_node]:
-            return self._no_catalog(own_node)
-        if copy.origin == NONE and not self._resolved[own_node]:
-            return self._gap_at(own_node)
+        if (table := unknowns.own_nodes.get(copy.origin_dataset)) is None:
+            # Only a dbt project is expected to hold all of its tables.
+            reason = f"the lineage lacks {short_name(copy.origin_dataset)}"
+            return _stays(reason, missing_input=bool(network.lineage.projects))
+        # Only the catalog shows a warehouse comment, which DataHub puts in front of dbt's text.
+        may_hold_comment = text is None or copy.ingested or copy.description.endswith(text)
+        if may_hold_comment and (unknown := unknowns.no_catalog(table)):
+            return unknown
+        if copy.origin == NONE and (unknown := unknowns.gap(table)):
+            return unknown
         return _goes("its origin has another text now" if text else "its origin has lost its text")
 
     def _by_path(self, copy: _Copy) -> _Decision:
-        """The origin still has the text, so the question is why we would not publish it now."""
-        simulation, home = self.simulation, copy.home
-        if simulation.filled[home] and self._new_origin(home) == copy.origin:
+        """Would we publish it from that origin now?"""
+        new_origin = self._published_origin(copy.home)
+        if new_origin == copy.origin:
             return _stays("it is still published")
-        if unknown := self._by_what_is_unknown(home, copy.origin):
+        if unknown := self._might_still_publish(copy.home, copy.origin):
             return unknown
-        if simulation.filled[home]:
-            return _goes(_words(Reason.FARTHER))
-        outcome = Reason(simulation.outcomes[home])
-        if outcome in _BY_CHANCE or not self._in_schema[home]:
-            return _stays(f"nothing speaks against its text ({_words(outcome)})")
-        return _goes(_words(outcome))
+        if new_origin != NONE:
+            return _goes(Reason.FARTHER.words)
+        outcome = Reason(self._simulation.outcomes[copy.home])
+        if outcome in _BY_CHANCE or not self._in_schema[copy.home]:
+            return _stays(f"nothing speaks against its text ({outcome.words})")
+        return _goes(outcome.words)
 
-    def _by_what_is_unknown(self, home: int, origin: int) -> _Decision | None:
+    def _might_still_publish(self, home: int, origin: int) -> _Decision | None:
         """A reason to keep a copy that we might still publish, if we could see more."""
-        inheritance = self.simulation.inheritance
+        inheritance, unknowns = self._inheritance, self._unknowns
+        # The plug-in sees one family of columns. A proposal by name can come from outside it.
         may_be_by_name = self._rests_on_accept[home] or not inheritance.covered[origin]
         if may_be_by_name and not inheritance.is_whole:
             return _stays("it takes the whole project to judge it")
-        if not self._in_schema[home] and not self._in_catalog[home]:
-            return self._no_catalog(home)
-        # A missing model anywhere can change which text is proposed. It can also make an origin on
-        # the column's other side seem nearer than it is.
-        climbed = self._descends(origin, home)
-        has_changed_sides = (
-            self.simulation.filled[home] and self._descends(self._new_origin(home), home) != climbed
-        )
-        if (self._rests_on_accept[home] or has_changed_sides) and self._any_missing_input:
-            return self._any_missing_input
-        if climbed or self._descends(home, origin):
-            return None
-        return self._doubt_upstream_of(home) or self._doubt_upstream_of(origin)
+        if not self._in_schema[home] and (unknown := unknowns.no_catalog(home)):
+            return unknown
 
-    def _new_origin(self, home: int) -> int:
-        return int(self.simulation.network.home[self.simulation.inheritance.routes.origin[home]])
+        # A missing model anywhere can change which text is proposed. It can also hide a rival, so
+        # that an origin downstream seems to beat one upstream, or the other way round.
+        came_up = unknowns.surely_descends(origin, home)
+        new_origin = self._published_origin(home)
+        changes_side = new_origin != NONE and unknowns.surely_descends(new_origin, home) != came_up
+        if (self._rests_on_accept[home] or changes_side) and unknowns.any_missing_input:
+            return unknowns.any_missing_input
 
-    def _descends(self, lower: int, upper: int) -> bool:
-        """Whether fully known edges lead down from one column to another: no input is missing."""
-        passed = set()
-        while lower not in (upper, NONE) and lower not in passed:
-            passed.add(lower)
-            lower = self._known_parent[lower]
-        return lower == upper
+        if came_up or unknowns.surely_descends(home, origin):
+            return None  # We see the whole path, and have judged it.
+        return unknowns.upstream_of(home) or unknowns.upstream_of(origin)
 
-    def _doubt_upstream_of(self, home: int) -> _Decision | None:
-        """A reason to keep a copy, from the nearest unknown at or upstream of one of its ends."""
-        network, rules = self.simulation.network, self.simulation.inheritance.rules
-        queue, passed = [home], {home}
-        for column in queue:
-            if self._is_unresolved[column]:
-                return self._gap_at(column)
-            # An upstream may have a comment, or a type, that only the catalog would show.
-            if not self._in_catalog[column]:
-                return self._no_catalog(column)
-            for edge in self._edges_into.get(column, ()):
-                if rules["value_doubt"][edge] == Reason.UNKNOWN:
-                    return _stays(f"the kind of edge into {network.names.label(column)} is unknown")
-                if (parent := int(rules["parent"][edge])) not in passed:
-                    passed.add(parent)
-                    queue.append(parent)
-        if self._table_id[home] not in self._linked_tables:
-            return _stays(f"no lineage is known for {self._table_label(home)}")
-        return None
-
-    def _no_catalog(self, node: int) -> _Decision:
-        reason = f"the catalog is missing, or lacks {self._table_label(node)}"
-        return _stays(f"{reason}; `dbt docs generate` writes it", missing_input=True)
-
-    def _gap_at(self, node: int) -> _Decision:
-        table = self._table_label(node)
-        if gap := self._gaps.get(self._table_id[node]):
-            reason, missing_input = gap
-            because = f" ({reason.rstrip('.')})" if reason else ""
-            return _stays(f"{table} has a gap in its lineage{because}", missing_input=missing_input)
-        return _stays(f"{table} is only partly known")
-
-    def _table_label(self, node: int) -> str:
-        return self.simulation.network.names.table_labels[int(self._table_id[node])]
+    def _published_origin(self, home: int) -> int:
+        """The home of the origin whose text we publish on a column now, or NONE."""
+        if not self._simulation.filled[home]:
+            return NONE
+        return int(self._network.home[self._inheritance.routes.origin[home]])
 
     @cached_property
     def _rests_on_accept(self) -> Array:
-        """The accepted columns and their copies, but for those that have a safe text anyway."""
-        network, inheritance = self.simulation.network, self.simulation.inheritance
+        """The accepted columns and their copies, except those that have a safe text anyway."""
+        network, inheritance = self._network, self._inheritance
         copies = network.downstream_of(inheritance.named_in_accept, over=network.is_crossable)
         return np.asarray(copies & ~inheritance.safe.has_text)
 
-    @cached_property
-    def _any_missing_input(self) -> _Decision | None:
-        for table_id, (_, missing_input) in sorted(self._gaps.items()):
-            if missing_input:
-                return self._gap_at(int(np.argmax(self._table_id == table_id)))
-        return None if self._in_catalog.all() else self._no_catalog(int(self._in_catalog.argmin()))
 
-    @cached_property
-    def _known_parent(self) -> Array:
-        """For each home, its only upstream, if the inputs show everything about that edge."""
-        edges = self.simulation.inheritance.rules.edges.filter("is_link")
-        is_known = ~pl.col("value_doubt").is_in([Reason.UNKNOWN.value, Reason.PARTIAL.value])
-        # Whether a cast keeps the meaning depends on the type that the catalog gives its input.
-        is_known &= ~pl.col("converted") | pl.lit(pl.Series(self._in_catalog)).gather("parent")
-        edges = edges.filter(pl.col("child").is_unique() & is_known)
-        parent = np.full(len(self.simulation.network), NONE)
-        parent[edges["child"].to_numpy()] = edges["parent"].to_numpy()
-        return parent
+class _Unknowns:
+    """What the inputs do not show. Each finding is a decision to keep a copy, which names it."""
 
-    @cached_property
-    def _edges_into(self) -> dict[int, list[int]]:
-        links = self.simulation.inheritance.rules.edges.with_row_index("edge").filter("is_link")
-        return dict(links.group_by("child").agg("edge").iter_rows())
-
-    @cached_property
-    def _is_computed(self) -> Array:
-        rules = self.simulation.inheritance.rules
-        computed = rules["target"][rules["value_doubt"] == Reason.TRANSFORMED]
-        return self.simulation.network.mask(computed)
-
-    @cached_property
-    def _is_unresolved(self) -> Array:
-        return self.simulation.network.mask(np.flatnonzero(~self._resolved))
-
-    @cached_property
-    def _resolved(self) -> Array:
-        return self.simulation.network["resolved"]
-
-    @cached_property
-    def _in_schema(self) -> Array:
-        return self.simulation.network["in_schema"]
-
-    @cached_property
-    def _table_id(self) -> Array:
-        return self.simulation.network["table_id"]
-
-    @cached_property
-    def _in_catalog(self) -> Array:
-        network = self.simulation.network
-        return network.lineage.datasets["in_catalog"].gather(network["dataset_id"]).to_numpy()
-
-    @cached_property
-    def _own_nodes(self) -> dict[str, int]:
-        nodes = self.simulation.network.nodes.filter(pl.col("column").is_null())
-        return dict(nodes.select("dataset", "node").iter_rows())
-
-    @cached_property
-    def _linked_tables(self) -> set[int]:
-        rules = self.simulation.inheritance.rules
-        ends = np.r_[rules["parent"][rules["is_link"]], rules["child"][rules["is_link"]]]
-        return set(self._table_id[ends].tolist())
-
-    @cached_property
-    def _gaps(self) -> dict[int, tuple[str | None, bool]]:
-        """For each table that has gaps, the reason for one: a missing input, if there is such."""
-        gaps = self.simulation.network.lineage.gaps.sort("missing_input", maintain_order=True)
-        return {
-            self._table_id[self._own_nodes[dataset]]: (reason, missing_input)
+    def __init__(self, rules: Rules) -> None:
+        self._network = network = rules.network
+        self._table_id, self._in_catalog = network["table_id"], network["in_catalog"]
+        self._is_unresolved = network.with_twins(~network["resolved"])
+        self._links = rules.edges.filter("is_link").select("child", "parent", "value_doubt")
+        self._has_lineage = set(self._table_id[self._links["child", "parent"].to_numpy()].flat)
+        # By URN, the node of each dataset itself.
+        self.own_nodes: dict[str, int] = dict(
+            network.nodes.filter(~network.is_column).select("dataset", "node").iter_rows()
+        )
+        # One gap for each table. A missing input sorts last, and so replaces any other gap.
+        gaps = network.lineage.gaps.sort("missing_input", maintain_order=True)
+        self._gaps = {
+            self._table_id[self.own_nodes[dataset]]: (reason, missing_input)
             for dataset, reason, missing_input in gaps["dataset", "reason", "missing_input"].rows()
         }
 
+    def no_catalog(self, node: int) -> _Decision | None:
+        if self._in_catalog[node]:
+            return None
+        reason = f"the catalog is missing, or lacks {self._table_label(node)}"
+        return _stays(f"{reason}; `dbt docs generate` writes it", missing_input=True)
 
-def _words(reason: Reason) -> str:
-    return str(REASONS["reason"][reason.value])
+    def gap(self, node: int) -> _Decision | None:
+        return self._gap_in(self._table_id[node]) if self._is_unresolved[node] else None
+
+    @cached_property
+    def any_missing_input(self) -> _Decision | None:
+        """The first table, in the whole lineage, that lacks an input."""
+        for table_id, (_, missing_input) in sorted(self._gaps.items()):
+            if missing_input:
+                return self._gap_in(table_id)
+        return self.no_catalog(int(self._in_catalog.argmin()))
+
+    def upstream_of(self, home: int) -> _Decision | None:
+        """The nearest thing unknown at a column, or at a column that it is made from."""
+        queue, seen = [home], {home}
+        for column in queue:
+            # Without the catalog, a column may have a comment or a type that we do not see.
+            if unknown := self.gap(column) or self.no_catalog(column):
+                return unknown
+            for parent, doubt in self._parents.get(column, ()):
+                if doubt == Reason.UNKNOWN:
+                    label = self._network.names.label(column)
+                    return _stays(f"the kind of edge into {label} is unknown")
+                if parent not in seen:
+                    seen.add(parent)
+                    queue.append(parent)
+        if self._table_id[home] not in self._has_lineage:
+            return _stays(f"no lineage is known for {self._table_label(home)}")
+        return None
+
+    def surely_descends(self, lower: int, upper: int) -> bool:
+        """Whether one column is made from another alone, by edges that are all fully known."""
+        seen = set()
+        while lower != upper:
+            parents = self._parents.get(lower, [])
+            if len(parents) != 1 or lower in seen:
+                return False
+            seen.add(lower)
+            lower, doubt = parents[0]
+            if doubt in _FROM_IGNORANCE:
+                return False
+        return True
+
+    @cached_property
+    def _parents(self) -> dict[int, list[tuple[int, int]]]:
+        """For each home, the homes that it is made from, each with the doubt on that edge."""
+        parents: dict[int, list[tuple[int, int]]] = {}
+        for child, parent, doubt in self._links.iter_rows():
+            parents.setdefault(child, []).append((parent, doubt))
+        return parents
+
+    def _gap_in(self, table_id: int) -> _Decision:
+        table = self._network.names.table_labels[table_id]
+        if table_id not in self._gaps:
+            return _stays(f"{table} is only partly known")
+        reason, missing_input = self._gaps[table_id]
+        because = f" ({reason.rstrip('.')})" if reason else ""
+        return _stays(f"{table} has a gap in its lineage{because}", missing_input=missing_input)
+
+    def _table_label(self, node: int) -> str:
+        return self._network.names.table_labels[int(self._table_id[node])]

@@ -67,7 +67,7 @@ def table_frame(simulation: Simulation) -> pl.DataFrame:
             "outcome": simulation.outcomes,
             "for_review": simulation.for_review,
         }
-    ).filter(network.counted)
+    ).filter(network.is_column_home)
     is_limited = outcome.is_in([reason.value for reason in LIMIT_REASONS])
     counts = columns.group_by("table_id").agg(
         columns=pl.len(),

@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 
 from toolkit.graphs import ranges
-from toolkit.propagation.engine import is_first
-from toolkit.propagation.network import NONE, Array, Network
+from toolkit.propagation.network import NONE, Array, Network, is_first
 from toolkit.propagation.options import LIMITS, Options
 from toolkit.propagation.safety import NO_DOUBT, WORST_TO_PROPOSE, Reason, Rules, Travelling
 
@@ -280,7 +279,7 @@ class Inheritance:
     def _namesakes(self) -> Links:
         """Steps from each column to those of the same name in the tables that read its table."""
         network = self.network
-        columns = network.nodes.select("node", "table_id", "name_id").filter(network.counted)
+        columns = network.nodes.select("node", "table_id", "name_id").filter(network.is_column_home)
         empty = network.nodes.select(receiver="node", child="table_id", name_id="name_id")
         pairs = (
             empty.filter(self._may_take & network.is_column & ~self._is_aggregated)
@@ -321,9 +320,9 @@ class Inheritance:
         """Aggregates and what is made from them alone. A shared name says nothing about these."""
         network, edges = self.network, self.rules.edges
         targets = edges.filter(pl.col("kind") == "aggregate")["target"].to_numpy()
-        aggregates = network["aggregate"] | network.mask(targets)
+        aggregates = network["aggregate"] | network.with_twins(targets)
         return network.downstream_of(aggregates, over=network.is_crossable)
 
     def _named_in(self, patterns: tuple[str, ...]) -> Array:
         nodes = [node for pattern in patterns for node in self.network.names.matching(pattern)]
-        return self.network.mask(np.array(nodes, np.int64))
+        return self.network.with_twins(np.array(nodes, np.int64))

@@ -1,92 +1,77 @@
 """The rules for whether a description stays true when it crosses an edge."""
 
 from dataclasses import dataclass
-from enum import IntEnum, auto
+from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from toolkit.lineage import SAFE_KINDS
-from toolkit.propagation.network import Array, Network
+from toolkit.propagation.network import Array, Network, is_first, pair_key
 
 
 class Reason(IntEnum):
     """What becomes of a text or a column. Within each group, the mildest comes first."""
 
-    FILLED = 0
+    FILLED = "backfilled"
     # Nothing is wrong with the way that the text came, but it is not the one to publish.
-    DISPUTED = auto()
-    FARTHER = auto()
-    NO_FIELD = auto()
-    OVERTAKEN = auto()
+    DISPUTED = "equally near origins disagree"
+    FARTHER = "another origin is nearer"
+    NO_FIELD = "not in DataHub's schema"
+    OVERTAKEN = "passes another description"
     # Doubts, which a person may overrule.
-    HARMLESS = auto()
-    MERGED = auto()
-    FILTERED = auto()
-    SIDEWAYS = auto()
-    ROLE = auto()
-    CONVERTED = auto()
-    GRAIN = auto()
-    UNKNOWN = auto()
-    PARTIAL = auto()
-    ANCESTOR_NAME = auto()
-    SAME_NAME = auto()
+    HARMLESS = "expression that looks harmless"
+    MERGED = "only one of several upstreams"
+    FILTERED = "written for other rows"
+    SIDEWAYS = "goes up, then down"
+    ROLE = "a join or a rename gives it a role"
+    CONVERTED = "cast that changes the meaning"
+    UNTYPED = "cast of a column that the catalog lacks"
+    GRAIN = "about another table's grain"
+    UNKNOWN = "edge of unknown kind"
+    PARTIAL = "partly unknown lineage"
+    ANCESTOR_NAME = "an ancestor has the same name"
+    SAME_NAME = "all columns of this name agree"
     # Never published, and never proposed.
-    TRANSFORMED = auto()
-    PLACEHOLDER = auto()
-    REJECTED = auto()
-    DESCRIBED = auto()
+    TRANSFORMED = "expression or aggregate"
+    PLACEHOLDER = "placeholder"
+    REJECTED = "rejected"
+    DESCRIBED = "has its own description"
     # Why the action does not get to a column.
-    OFF = auto()
-    LEFT_OUT = auto()
-    DEPTH = auto()
-    TIME = auto()
-    FANOUT = auto()
-    RELATIONSHIP = auto()
-    LIMITS = auto()
-    SEVERAL = auto()
-    UNRESOLVED = auto()
-    NO_SAFE_PATH = auto()
-    ALONE = auto()
+    OFF = "switched off"
+    LEFT_OUT = "rejected"
+    DEPTH = "depth limit"
+    TIME = "time limit"
+    FANOUT = "fan-out limit"
+    RELATIONSHIP = "relationship switched off"
+    LIMITS = "several limits"
+    SEVERAL = "several upstreams"
+    UNRESOLVED = "unknown lineage"
+    NO_SAFE_PATH = "no safe path"
+    ALONE = "no documented relative"
+
+    words: str
+
+    def __new__(cls, words: str) -> Self:
+        """Number the reasons in the order above, so that arrays can hold and compare them."""
+        number = len(cls.__members__)
+        reason = int.__new__(cls, number)
+        reason._value_, reason.words = number, words
+        return reason
+
+    @property
+    def status(self) -> str:
+        if self == Reason.FILLED:
+            return "filled"
+        if self == Reason.DESCRIBED:
+            return "described"
+        return "withheld" if self < Reason.DESCRIBED else "unreached"
 
 
-_WORDING = {
-    Reason.FILLED: ("filled", "backfilled"),
-    Reason.DISPUTED: ("withheld", "equally near origins disagree"),
-    Reason.FARTHER: ("withheld", "another origin is nearer"),
-    Reason.NO_FIELD: ("withheld", "not in DataHub's schema"),
-    Reason.OVERTAKEN: ("withheld", "passes another description"),
-    Reason.HARMLESS: ("withheld", "expression that looks harmless"),
-    Reason.MERGED: ("withheld", "only one of several upstreams"),
-    Reason.FILTERED: ("withheld", "written for other rows"),
-    Reason.SIDEWAYS: ("withheld", "goes up, then down"),
-    Reason.ROLE: ("withheld", "a join or a rename gives it a role"),
-    Reason.CONVERTED: ("withheld", "cast that changes the meaning"),
-    Reason.GRAIN: ("withheld", "about another table's grain"),
-    Reason.UNKNOWN: ("withheld", "edge of unknown kind"),
-    Reason.PARTIAL: ("withheld", "partly unknown lineage"),
-    Reason.ANCESTOR_NAME: ("withheld", "an ancestor has the same name"),
-    Reason.SAME_NAME: ("withheld", "all columns of this name agree"),
-    Reason.TRANSFORMED: ("withheld", "expression or aggregate"),
-    Reason.PLACEHOLDER: ("withheld", "placeholder"),
-    Reason.REJECTED: ("withheld", "rejected"),
-    Reason.DESCRIBED: ("described", "has its own description"),
-    Reason.OFF: ("unreached", "switched off"),
-    Reason.LEFT_OUT: ("unreached", "rejected"),
-    Reason.DEPTH: ("unreached", "depth limit"),
-    Reason.TIME: ("unreached", "time limit"),
-    Reason.FANOUT: ("unreached", "fan-out limit"),
-    Reason.RELATIONSHIP: ("unreached", "relationship switched off"),
-    Reason.LIMITS: ("unreached", "several limits"),
-    Reason.SEVERAL: ("unreached", "several upstreams"),
-    Reason.UNRESOLVED: ("unreached", "unknown lineage"),
-    Reason.NO_SAFE_PATH: ("unreached", "no safe path"),
-    Reason.ALONE: ("unreached", "no documented relative"),
-}
-# Row n has the words for Reason(n).
-REASONS = pl.DataFrame([_WORDING[each] for each in Reason], ["status", "reason"], orient="row")
+# Row n is for Reason(n).
+REASONS = pl.DataFrame([{"status": each.status, "reason": each.words} for each in Reason])
 NO_DOUBT = Reason.FILLED
 WORST_TO_PROPOSE = Reason.SAME_NAME
 LIMIT_REASONS = (Reason.DEPTH, Reason.TIME, Reason.FANOUT, Reason.RELATIONSHIP, Reason.LIMITS)
@@ -118,7 +103,7 @@ _NOTE_TO_SELF = r"^\W*((TODO|FIXME|TB[ACD])\b|(?i:to ?do|fixme|tb[acd])\s*(:|- |
 _ABOUT_GRAIN = (
     "(primary|surrogate|unique|composite|natural) keys?|pk|grain|granularity",
     "(one|1|single|unique) (row|record|entry|line) (per|for (each|every))",
-    "(unique|uniquely|distinct|identifies|identifier|id|key)( \\w+){0,4} (rows?|records?)",
+    "(unique|uniquely|distinct|identifies|identifier|id|key)( [^ ]+){0,4} (rows?|records?)",
     "(row|record) (id|identifier|key|number)",
     "(is|are|be|always) unique|unique (per|across|within|in|and|not)|^unique$|no duplicates",
     "this (table|model|view|dimension)|the table",
@@ -137,7 +122,7 @@ def classify(texts: pl.Series) -> Texts:
     words = texts.str.to_lowercase().str.replace_all(r"[\W_]+", " ").str.strip_chars()
     is_placeholder = words.str.contains(f"^({'|'.join(_PLACEHOLDERS)})$")
     is_placeholder |= texts.str.contains(_NOTE_TO_SELF)
-    is_about_grain = words.str.contains(rf"\b({'|'.join(_ABOUT_GRAIN)})\b")
+    is_about_grain = words.str.contains(f"(^| )({'|'.join(_ABOUT_GRAIN)})( |$)")
     return Texts(*(flags.fill_null(False).to_numpy() for flags in (is_placeholder, is_about_grain)))
 
 
@@ -162,31 +147,37 @@ class Rules:
 
     @cached_property
     def edges(self) -> pl.DataFrame:
-        """The network's edges, with the homes at their ends and their doubt in each direction."""
-        nodes, (parent, child) = self.network.nodes, self.network.home_edges
+        """The network's edges, with the homes at their ends (`parent`, `child`) and three doubts.
+
+        `value_doubt` is whether the value may change. `down_doubt` and `up_doubt` add what else can
+        make a text untrue in that direction.
+        """
+        network, (parent, child) = self.network, self.network.home_edges
 
         def of(end: str, name: str) -> pl.Expr:
-            return pl.lit(nodes[name]).gather(end)
+            return pl.lit(network.nodes[name]).gather(end)
 
-        is_between_tables = pl.col("parent") != pl.col("child")
-        is_first_link = pl.struct("parent", "child").is_first_distinct() & is_between_tables
-        edges = self.network.edges.with_columns(parent=parent, child=child).with_columns(
-            is_link=is_first_link,
-            renamed=of("source", "name_id") != of("target", "name_id"),
-            reader=of("target", "table_id"),
-        )
-        links = edges.filter("is_link")
-        parents = np.bincount(links["child"].to_numpy(), minlength=nodes.height)
-        is_merged = pl.lit(pl.Series(parents > 1)).gather("child")
+        # Edges between twins are no links. If both twins have an edge from one parent, the first
+        # is the link, and that is the one of the strongest kind.
+        is_link = (parent != child) & is_first(pair_key(parent, child))
+        is_merged = pl.lit(pl.Series(np.bincount(child, is_link)[child] > 1))
         # One column under two names in one table, such as an origin and a destination.
-        is_repeated = pl.col("is_link").sum().over("parent", "reader") > 1
+        _, use = np.unique(pair_key(parent, network["table_id"][child]), return_inverse=True)
+        is_repeated = pl.lit(pl.Series(np.bincount(use, is_link)[use] > 1))
+        renamed = of("source", "name_id") != of("target", "name_id")
+        edges = network.edges.with_columns(
+            parent=parent, child=child, is_link=is_link, renamed=renamed
+        )
         is_table = of("target", "column").is_null()
 
         kind = pl.col("kind")
         is_computed = ~kind.is_in([*SAFE_KINDS, "unknown"])
+        is_cast = (kind == "cast") | (is_computed & pl.col("converted"))
         changes_value = {
             Reason.HARMLESS: is_computed & pl.col("harmless"),
             Reason.CONVERTED: is_computed & pl.col("converted"),
+            # Whether a cast keeps the meaning depends on the type that it starts from.
+            Reason.UNTYPED: is_cast & ~of("source", "in_catalog"),
             Reason.UNKNOWN: (kind == "unknown") & (not self.trust_unknown),
             Reason.PARTIAL: ~of("target", "resolved"),
             Reason.TRANSFORMED: (is_computed & ~pl.col("harmless") & ~pl.col("converted"))

@@ -108,7 +108,7 @@ class Simulation:
     @cached_property
     def filled(self) -> Array:
         """The homes that we publish to."""
-        arrived = self.network.mask(np.flatnonzero(self.arrivals.within(self.options)))
+        arrived = self.network.with_twins(self.arrivals.within(self.options))
         return np.asarray(self.may_fill & (arrived | self.inheritance.accepted))
 
     @cached_property
@@ -200,9 +200,9 @@ class Simulation:
             if options != self.options:
                 explain(self._would_fill(outcome == Reason.ALONE, options), reason)
         # Whatever stops a text at one column also keeps it from the copies of that column.
-        upstreams = np.bincount(network.edges["target"].to_numpy(), minlength=len(network))
-        copies = upstreams[network.edges["target"].to_numpy()] == 1
-        blocked = (upstreams > 1) & ~inheritance.routes.has_text[network.home]
+        copies = network.is_only_upstream
+        has_several = network.with_twins(network.edges["target"].to_numpy()[~copies])
+        blocked = has_several & ~inheritance.routes.has_text[network.home]
         explain(network.downstream_of(blocked, over=copies), Reason.SEVERAL)
         explain(network.downstream_of(~network["resolved"], over=copies), Reason.UNRESOLVED)
         offered = inheritance.routes.origin != NONE
@@ -277,8 +277,8 @@ class Simulation:
             [int(needed.searchsorted(max(depth, 1), "right")) for needed in depths_at[millis]]
             for depth, millis in limits
         ]
-        total = int(self.network.counted.sum())
-        described = int((self.network.counted & self.network.is_described).sum())
+        total = int(self.network.is_column_home.sum())
+        described = int((self.network.is_column_home & self.network.is_described).sum())
         return pl.DataFrame(counts, ["writes", "reached", "safe"], orient="row").with_columns(
             unsafe=pl.col("reached") - pl.col("safe"),
             described=described,
@@ -295,7 +295,7 @@ class Simulation:
         np.minimum.at(to_fill, network.home[in_time], arrivals.depth[in_time])
         to_reach = to_fill.copy()
         np.minimum.at(to_reach, network.home[trail.node[written]], trail.depth[written] * 1.0)
-        is_empty = network.counted & ~network.is_described
+        is_empty = network.is_column_home & ~network.is_described
         return [
             np.sort(each) for each in (trail.depth[written], to_reach[is_empty], to_fill[is_empty])
         ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, product
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
@@ -13,8 +14,7 @@ from toolkit.display import Result, count
 from toolkit.errors import ToolkitError
 from toolkit.files import StrPath
 from toolkit.lineage import Lineage
-from toolkit.propagation.engine import narrowed, widest_fanout
-from toolkit.propagation.network import Network
+from toolkit.propagation.network import Move, Network
 from toolkit.propagation.options import DECISIONS, LIMITS, NO_LIMIT, Options, read_options
 from toolkit.propagation.reach import Reach, check_names
 from toolkit.propagation.routes import Inheritance
@@ -86,32 +86,26 @@ def _counts(inheritance: Inheritance, settings: list[Options]) -> pl.DataFrame:
     for row, setting in enumerate(settings):
         limits = (min(getattr(setting, name), NO_LIMIT) for name in LIMITS)
         alike[replace(setting, **dict.fromkeys(LIMITS, NO_LIMIT))].append((row, *limits))
-    parts = [
-        part
-        for shared, rows in alike.items()
-        for part in _counts_by_fanout(
-            inheritance, shared, pl.DataFrame(rows, ["row", *LIMITS], orient="row")
-        )
-    ]
+    parts: list[pl.DataFrame] = []
+    for shared, rows in alike.items():
+        frame = pl.DataFrame(rows, ["row", *LIMITS], orient="row")
+        parts += _counts_by_fanout(inheritance.with_options(shared), shared, frame)
     return pl.concat(parts).sort("row").drop("row")
 
 
 def _counts_by_fanout(
     inheritance: Inheritance, shared: Options, limits: pl.DataFrame
 ) -> Iterator[pl.DataFrame]:
-    """Walk once at the widest limits, then narrow the fan-out step by step."""
-    options = replace(shared, **limits.select(LIMITS).max().row(0, named=True))
-    simulation = Simulation.run(inheritance, options)
-    while True:
-        fanout = min(options.max_propagation_fanout, widest_fanout(simulation.trail))
-        served = limits.filter(pl.col(FANOUT) >= fanout)
+    """Walk once for each fan-out that makes a difference, the widest first."""
+    while limits.height:
+        options = replace(shared, **limits.select(LIMITS).max().row(0, named=True))
+        simulation = Simulation.run(inheritance, options)
+        trail = simulation.trail
+        # Any limit from the most children that one event wrote to gives this same trail.
+        most_children = np.bincount(trail.parent[trail.move == Move.DOWN]).max(initial=1)
+        is_served = pl.col(FANOUT) >= min(options.max_propagation_fanout, int(most_children))
+        served, limits = limits.filter(is_served), limits.filter(~is_served)
         yield simulation.coverage(served.select(DEPTH, TIME).rows()).with_columns(served["row"])
-        limits = limits.filter(pl.col(FANOUT) < fanout)
-        if limits.is_empty():
-            return
-        options = replace(options, **{FANOUT: limits[FANOUT].max()})
-        trail = narrowed(simulation.network, simulation.trail, options)
-        simulation = Simulation(simulation.inheritance, options, trail)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
