@@ -103,6 +103,15 @@ def test_without_the_catalog_only_a_rewritten_text_is_evidence(now, before, outd
     assert judged(tk.propagate(lineage), before)["outdated"]
 
 
+def test_without_the_catalog_a_cast_is_neither_published_nor_retracted():
+    lineage = graph("a cast> c, a d", {"a": "A"})
+    assert tk.propagate(lineage).backfill.height == 2
+    reach = tk.propagate(uncatalogued(lineage, "a"))
+    assert reach.backfill["dataset"].to_list() == [urn("d")]
+    assert reach.review["reason"].to_list() == ["cast of a column that the catalog lacks"]
+    assert (judged(reach)["outdated"], judged(reach)["missing_input"]) == (False, True)
+
+
 def test_losing_sight_of_one_of_two_rivals_does_not_change_a_published_text():
     whole = tk.propagate(graph("a b c d, c e", {"a": "A", "d": "D", "e": "E"}))
     partial = tk.propagate(graph("a b c d", {"a": "A", "d": "D"}))

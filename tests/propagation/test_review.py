@@ -1,5 +1,7 @@
 """The three outcomes: published, for review and never; and a person's decisions."""
 
+import re
+
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -147,6 +149,18 @@ def test_a_safe_text_beyond_the_limits_can_be_accepted():
 def test_a_rejected_column_neither_takes_a_text_nor_gives_one():
     assert outcomes("a b c.y, a d", {"a": "A"}, reject="b.x", accept="*") == ({"d": "A"}, {})
     assert outcomes("a b, p q", {"a": "A"}, reject="a.*", accept="*") == ({}, {})
+
+
+@pytest.mark.parametrize("entry", ["b.x", "dbt:b.x", "b.*"])
+def test_accepting_a_column_that_was_rejected_names_the_entry_in_the_way(entry):
+    reach = tk.propagate(graph("a expression+harmless> b", {"a": "A"}), reject=entry)
+    with pytest.raises(tk.ToolkitError, match=f"reject has {re.escape(repr(entry))}"):
+        reach.with_changes(accept="db.b.x")
+    assert reach.with_changes(accept="db.b.x", reject=[]).backfill.height == 1
+
+
+def test_a_rename_has_no_role_just_because_an_expression_reads_the_same_column():
+    assert outcomes("a rename> b.y, a expression> b.z", {"a": "A"}) == ({"b.y": "A"}, {})
 
 
 def test_final_tables_come_first_and_equal_proposals_share_a_group():

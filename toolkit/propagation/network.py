@@ -11,6 +11,7 @@
 Most properties are arrays with an item for each node: `network.home[7]` is the home of node 7.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
@@ -190,6 +191,11 @@ class Network:
         is_chosen = np.zeros(len(self), bool)
         is_chosen[self.home[chosen]] = True
         return is_chosen[self.home]
+
+    def named_in(self, patterns: Iterable[str]) -> Array:
+        """For each node, whether an entry of `accept` or `reject` names it or its twin."""
+        nodes = [node for pattern in patterns for node in self.names.matching(pattern)]
+        return self.with_twins(np.array(nodes, np.int64))
 
     def downstream_of(self, chosen: Array, over: Array | slice = slice(None)) -> Array:
         """For each node, whether it is chosen or is made from one that is, `over` some edges."""

@@ -106,16 +106,26 @@ def _simulate(network: Network, options: Options, within: Array | bool = True) -
 
 
 def check_names(network: Network, options: Options, known: Options) -> None:
-    """Refuse a new entry of `accept` or `reject` that matches nothing: it would be a typing slip.
+    """Refuse a new entry of `accept` or `reject` that could have no effect.
 
     An entry that is `known` from a file may have outlived its column, and only gets a note.
     """
     for decision in DECISIONS:
-        new = set(getattr(options, decision)).difference(getattr(known, decision))
-        for name in _unmatched(network, sorted(new)):
+        new = sorted(set(getattr(options, decision)).difference(getattr(known, decision)))
+        if unmatched := _unmatched(network, new):
             raise ToolkitError(
-                f"{decision} names {name!r}, which matches no column. Write it as table.column. "
-                f"{network.names.hint(name)}"
+                f"{decision} names {unmatched[0]!r}, which matches no column. Write it as "
+                f"table.column. {network.names.hint(unmatched[0])}"
+            )
+    earlier_rejects = sorted(set(options.reject) & set(known.reject))
+    is_rejected = network.named_in(earlier_rejects)
+    for name in sorted(set(options.accept) - set(known.accept)):
+        nodes = network.names.matching(name)
+        if is_rejected[nodes].all():
+            entry = next(each for each in earlier_rejects if network.named_in([each])[nodes].any())
+            raise ToolkitError(
+                f"Cannot accept {name!r}: reject has {entry!r}, which comes first. "
+                "Remove that entry, or narrow it."
             )
 
 

@@ -103,11 +103,11 @@ class Inheritance:
 
     @cached_property
     def rejected(self) -> Array:
-        return self._named_in(self.options.reject)
+        return self.network.named_in(self.options.reject)
 
     @cached_property
     def named_in_accept(self) -> Array:
-        return self._named_in(self.options.accept)
+        return self.network.named_in(self.options.accept)
 
     @cached_property
     def is_writable(self) -> Array:
@@ -322,7 +322,3 @@ class Inheritance:
         targets = edges.filter(pl.col("kind") == "aggregate")["target"].to_numpy()
         aggregates = network["aggregate"] | network.with_twins(targets)
         return network.downstream_of(aggregates, over=network.is_crossable)
-
-    def _named_in(self, patterns: tuple[str, ...]) -> Array:
-        nodes = [node for pattern in patterns for node in self.network.names.matching(pattern)]
-        return self.network.with_twins(np.array(nodes, np.int64))

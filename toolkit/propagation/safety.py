@@ -161,9 +161,10 @@ class Rules:
         # is the link, and that is the one of the strongest kind.
         is_link = (parent != child) & is_first(pair_key(parent, child))
         is_merged = pl.lit(pl.Series(np.bincount(child, is_link)[child] > 1))
-        # One column under two names in one table, such as an origin and a destination.
+        # One column copied under two names in one table, such as an origin and a destination.
+        is_copy = is_link & network.edges["kind"].is_in([*SAFE_KINDS, "unknown"]).to_numpy()
         _, use = np.unique(pair_key(parent, network["table_id"][child]), return_inverse=True)
-        is_repeated = pl.lit(pl.Series(np.bincount(use, is_link)[use] > 1))
+        is_repeated = pl.lit(pl.Series(np.bincount(use, is_copy)[use] > 1))
         renamed = of("source", "name_id") != of("target", "name_id")
         edges = network.edges.with_columns(
             parent=parent, child=child, is_link=is_link, renamed=renamed
