@@ -151,6 +151,8 @@ class PooledDatabase(Database):
     ) -> Answer:
         session.driver = connection.dbapi_connection
         try:
+            if session.is_cancelled:
+                raise QueryStopped("while it waited for its connection.")
             return function(session)
         except Exception as error:
             if _is_disconnect(session, error):

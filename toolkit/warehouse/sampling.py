@@ -150,6 +150,8 @@ def _sample_text(
     except QueryStopped:
         raise
     except ToolkitError as error:
+        # If this fails too, no column is to blame, and the search for one would be long.
+        table.fetch(lambda where: f"SELECT 1 FROM {table.relation} WHERE {where} LIMIT 1")
         failing = _failing_columns(read, list(columns), error)
         for name, cause in failing.items():
             if columns[name] in _TIME_TYPES or is_named_as_time(name):
