@@ -19,7 +19,7 @@ _WIDTH_INCHES, _ROW_INCHES, _MARGIN_INCHES = 11.0, 0.33, 1.1
 _BOX_WIDTH, _BOX_HEIGHT, _NAME_MARGIN = 0.82, 0.86, 0.13
 _FONT_SIZE = 7
 # About this many characters of that size fit across all the columns.
-_CHARACTERS_ACROSS = 144
+_CHARACTERS_ACROSS = 140
 # Colours are mixed with white, so that black names can be read on them.
 _TINT = 0.5
 

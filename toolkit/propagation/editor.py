@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 # More would slow the browser on every change. `reach.review` has them all.
 MAX_PROPOSALS_SHOWN, MAX_COLUMNS_OFFERED = 300, 20_000
-_OTHER_NAMES_SHOWN = 3
+_OTHER_NAMES_SHOWN = 2
 _SLIDERS = {
     "max_propagation_depth": ("Depth", range(1, 21)),
     "max_propagation_fanout": ("Fan-out", (1, 2, 3, 5, 10, 30, 100, 1000)),

@@ -145,7 +145,13 @@ class Workspace:
         else:
             reach = propagate(self.lineage, self.settings.resolve("action"))
             grid = sweep(reach, max_propagation_depth=_DEPTHS, max_propagation_fanout=_FANOUTS)
-            reach = reach.with_changes(**grid.recommend())
+            # Limits are only ever raised: lower ones that do today would cut off later models.
+            higher = {
+                limit: value
+                for limit, value in grid.recommend().items()
+                if limit.startswith("max_") and value > getattr(reach.options, limit)
+            }
+            reach = reach.with_changes(**higher)
         return reach.explore(self.project).keep_in(path, is_saved=path.exists())
 
     def edit_freshness(self) -> "Editor[Any]":
