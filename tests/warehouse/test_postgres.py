@@ -78,9 +78,10 @@ def test_ctrl_c_cancels_what_is_running(postgres, admin, feeds, tables):
         give_up = time.monotonic() + 30
         while asleep() < min(tables, 4) and time.monotonic() < give_up:
             time.sleep(0.05)
+        pressed.append(time.monotonic())
         os.kill(os.getpid(), signal.SIGINT)
 
-    sent = []
+    sent, pressed = [], []
     options = {"where": "(SELECT true FROM pg_sleep(100))", "on_query": sent.append}
     threading.Thread(target=press_once_all_sleep).start()
     with pytest.raises(KeyboardInterrupt):
@@ -88,6 +89,7 @@ def test_ctrl_c_cancels_what_is_running(postgres, admin, feeds, tables):
             tk.detect_freshness(postgres, feeds[0], **options)
         else:
             tk.survey_freshness(postgres, feeds, threads=4, **options)
+    assert time.monotonic() - pressed[0] < 60, "it waited for the query to end"
     assert (asleep(), len(sent)) == (0, min(tables, 4))
 
 

@@ -17,7 +17,7 @@ from toolkit.warehouse.options import MAX_THREADS, QueryOptions
 Answer = TypeVar("Answer")
 
 # How often a waiting thread looks whether it should stop.
-_POLL_SECONDS = 0.1
+POLL_SECONDS = 0.1
 # How long a cancelled query gets to end, before it is left behind.
 _CANCEL_SECONDS = 10
 _LONGEST_CAUSE = 300
@@ -72,7 +72,7 @@ class Database:
 
         It runs in a thread of its own, since most drivers block until their query ends.
         """
-        while not self._turns.acquire(timeout=_POLL_SECONDS):
+        while not self._turns.acquire(timeout=POLL_SECONDS):
             self._check_not_stopping()
         session = self._new_session(options)
         outcome: Future[Answer] = Future()
@@ -89,7 +89,7 @@ class Database:
         deadline = time.monotonic() + options.timeout
         try:
             threading.Thread(target=work, daemon=True).start()
-            while not wait([outcome], min(_POLL_SECONDS, options.timeout)).done:
+            while not wait([outcome], min(POLL_SECONDS, options.timeout)).done:
                 self._check_not_stopping()
                 if time.monotonic() >= deadline:
                     raise QueryStopped(
@@ -204,7 +204,7 @@ def _cancel(session: Session, outcome: Future[Any]) -> None:
     give_up = time.monotonic() + _CANCEL_SECONDS
     while not outcome.done() and time.monotonic() < give_up:
         session.cancel()
-        wait([outcome], 5 * _POLL_SECONDS)
+        wait([outcome], 5 * POLL_SECONDS)
 
 
 def _is_disconnect(session: Session, error: Exception) -> bool:

@@ -1,12 +1,14 @@
 """Works on several tables side by side."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 from toolkit.display import progress
 from toolkit.errors import ToolkitError
-from toolkit.warehouse.database import Database
+from toolkit.warehouse.database import POLL_SECONDS, Database
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -29,7 +31,7 @@ def run_on_tables(
     pool = ThreadPoolExecutor(threads, thread_name_prefix="toolkit-table")
     try:
         futures = [pool.submit(attempt, item) for item in items]
-        for future in progress(as_completed(futures), "Tables", len(futures)):
+        for future in progress(_as_they_end(futures), "Tables", len(futures)):
             future.result()
     except BaseException:
         database.stopping.set()
@@ -37,3 +39,15 @@ def run_on_tables(
     finally:
         pool.shutdown(cancel_futures=True)
     return [future.result() for future in futures]
+
+
+def _as_they_end(futures: list[Future[Answer]]) -> Iterator[Future[Answer]]:
+    """Like `as_completed`, but in short waits: with polars loaded, Ctrl-C does not end a wait."""
+    ended: SimpleQueue[Future[Answer]] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(ended.put)
+    remaining = len(futures)
+    while remaining:
+        with suppress(Empty):
+            yield ended.get(timeout=POLL_SECONDS)
+            remaining -= 1
