@@ -4,7 +4,7 @@ import difflib
 import importlib
 from collections.abc import Collection, Iterable
 from types import ModuleType
-from typing import TypeVar, cast
+from typing import TypeVar
 
 Item = TypeVar("Item")
 
@@ -41,7 +41,7 @@ def as_list(value: Item | Iterable[Item] | None) -> list[Item]:
         return []
     if isinstance(value, Iterable) and not isinstance(value, str):
         return list(value)
-    return [cast(Item, value)]
+    return [value]
 
 
 def missing_extra(extra: str, purpose: str) -> ToolkitError:

@@ -126,7 +126,12 @@ class Workspace:
         )
 
     def edit_domains(self) -> "Editor[Any]":
-        """An editor of the saved domains choice or, if there is none, of the recommendation."""
+        """An editor of the saved domains choice or, if there is none, of the recommendation.
+
+        >>> editor = tk.open_workspace(dbt="data/samples/target").edit_domains()
+        >>> editor.save().message
+        'Created choices/domains.yml.'
+        """
         from toolkit.domains import compare_domains, load_choice
 
         path, project = self.choices / DOMAINS_FILE, self.require_project()
@@ -136,7 +141,13 @@ class Workspace:
         return comparison.explore(choice).keep_in(path, is_saved=path.exists())
 
     def edit_propagation(self) -> "Editor[Any]":
-        """An editor of the saved propagation choice or, if there is none, of recommended limits."""
+        """An editor of the saved propagation choice or, if there is none, of recommended limits.
+
+        >>> editor = tk.open_workspace(dbt="data/samples/target").edit_propagation()
+        >>> editor.change(lambda reach: reach.with_changes(max_propagation_depth=3))
+        >>> editor.controls["Depth"].value
+        3
+        """
         from toolkit.propagation import load_choice, propagate, sweep
 
         path = self.choices / PROPAGATION_FILE
@@ -155,7 +166,12 @@ class Workspace:
         return reach.explore(self.project).keep_in(path, is_saved=path.exists())
 
     def edit_freshness(self) -> "Editor[Any]":
-        """An editor of the saved checks, with a suggestion for each table that has none."""
+        """An editor of the saved checks, with a suggestion for each table that has none.
+
+        >>> workspace = tk.open_workspace(warehouse="data/samples/warehouse.duckdb")
+        >>> len(workspace.edit_freshness().choice.results)
+        12
+        """
         from toolkit.freshness import survey_freshness
 
         path = self.choices / FRESHNESS_FILE
@@ -165,7 +181,11 @@ class Workspace:
         return survey.explore().keep_in(path, is_saved=_adds_nothing(survey, path))
 
     def publisher(self) -> "Publisher":
-        """Connect to the server in TOOLKIT_DATAHUB_URL or, without one, start a sandbox."""
+        """A `Publisher` for the server in TOOLKIT_DATAHUB_URL or, without one, a new sandbox.
+
+        >>> tk.open_workspace().publisher()
+        A rehearsal in the sandbox on 127.0.0.1, since TOOLKIT_DATAHUB_URL is not set.
+        """
         from toolkit.workspace.publisher import Publisher
 
         return Publisher(self)
