@@ -82,7 +82,7 @@ UNREAD = {
     "x": T.dt.strftime("%Y-%m-%d %H:%M:%S IST"),
     "java": T.dt.strftime("%Y-%m-%dT%H:%M:%S+01:00[Europe/Paris]"),
     "dot_net": pl.format("/Date({})/", T.dt.epoch("ms")),
-    "changed": pl.when(T > NOW - timedelta(days=5))
+    "changed": pl.when(T.gt(NOW - timedelta(days=5)))
     .then(T.dt.strftime("%H:%M on %d %B %Y"))
     .otherwise(T.cast(pl.String)),
     "loaded_at": T.dt.strftime("day %j of %y"),

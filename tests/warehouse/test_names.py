@@ -11,7 +11,8 @@ from toolkit.warehouse import NoSuchTable, find_table, name_table, open_source, 
 def database():
     with duckdb.connect() as connection:
         connection.execute(
-            "ATTACH ':memory:' AS raw; CREATE SCHEMA raw.shop; CREATE SCHEMA shop; CREATE SCHEMA old"
+            "ATTACH ':memory:' AS raw; CREATE SCHEMA raw.shop; "
+            "CREATE SCHEMA shop; CREATE SCHEMA old"
         )
         for name in ("people", "shop.orders", "old.orders", "raw.shop.orders", 'shop."v1.items"'):
             connection.execute(f"CREATE TABLE {name} (t TIMESTAMP)")

@@ -81,6 +81,9 @@ def test_ctrl_c_cancels_what_is_running(postgres, admin, feeds, tables):
         pressed.append(time.monotonic())
         os.kill(os.getpid(), signal.SIGINT)
 
+    # A job that a shell puts in the background starts out deaf to Ctrl-C.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     sent, pressed = [], []
     options = {"where": "(SELECT true FROM pg_sleep(100))", "on_query": sent.append}
     threading.Thread(target=press_once_all_sleep).start()
@@ -128,7 +131,8 @@ def test_a_large_table_is_sampled_by_blocks_and_its_partition_is_found(postgres,
 
 def test_updates_to_old_partitions_are_not_skipped(postgres, admin, tmp_path):
     admin.execute(
-        "CREATE TABLE accounts (updated_at timestamp, opened_on date) PARTITION BY RANGE (opened_on); "
+        "CREATE TABLE accounts (updated_at timestamp, opened_on date) "
+        "PARTITION BY RANGE (opened_on); "
         "CREATE TABLE accounts_rest PARTITION OF accounts DEFAULT; "
         "INSERT INTO accounts SELECT t, t::date - 200 FROM "
         "generate_series(timestamp '2026-01-01', '2026-03-10 09:00', '1 hour') t; "

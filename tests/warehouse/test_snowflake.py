@@ -32,7 +32,8 @@ class TestSnowflake(SameAnswers):
             connection.exec_driver_sql("CREATE DATABASE analytics")
             connection.exec_driver_sql("CREATE SCHEMA analytics.marts")
             connection.exec_driver_sql(
-                'CREATE TABLE analytics.marts.ticks AS SELECT "naive" AS t FROM raw.public."spellings"'
+                "CREATE TABLE analytics.marts.ticks AS "
+                'SELECT "naive" AS t FROM raw.public."spellings"'
             )
         # Creating a database makes it the session's own.
         source.dispose()
