@@ -49,6 +49,12 @@ def with_settings(text):
     return load_profile("shop")
 
 
+def shown_with_variables(error):
+    """The local variables of our frames, which a verbose traceback prints."""
+    frames = traceback.TracebackException.from_exception(error, capture_locals=True).stack
+    return str([frame.locals for frame in frames if "tests" not in Path(frame.filename).parts])
+
+
 def test_only_the_chosen_target_is_rendered():
     write()
     profile = load_profile("shop")
@@ -124,6 +130,7 @@ def test_an_error_names_the_setting_but_not_its_value(setting, message):
     with pytest.raises(tk.ToolkitError, match=message) as raised:
         with_settings(setting)
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
+    assert "hunter2" not in shown_with_variables(raised.value)
 
 
 @pytest.mark.parametrize(

@@ -195,3 +195,5 @@ def test_a_login_that_cannot_be_used_says_why_and_shows_no_secret(settings, mess
     with pytest.raises(tk.ToolkitError, match=message) as raised:
         source_of(profile(**settings))
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
+    _, *ours = traceback.TracebackException.from_exception(raised.value, capture_locals=True).stack
+    assert "hunter2" not in str([frame.locals for frame in ours])

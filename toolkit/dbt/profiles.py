@@ -15,7 +15,9 @@ from toolkit.files import StrPath, as_path, read_yaml
 
 # dbt keeps the values of variables with this prefix out of its logs.
 _SECRET_VARIABLE_PREFIX = "DBT_ENV_SECRET"
-_SECRET_SETTING = re.compile(r"(?i)pass|secret|token$|private_key$|authorization|keyfile_json")
+_SECRET_SETTING = re.compile(
+    r"(?i)pass|secret|token$|(private|api).?key$|authorization|keyfile_json"
+)
 # The other spellings that dbt's adapters accept.
 _SETTING_OF_ALIAS = {
     **dict.fromkeys(["dbname", "catalog", "project"], "database"),
@@ -81,7 +83,14 @@ def load_profile(
     >>> tk.load_profile("data/samples/project").adapter
     'duckdb'
     """
-    project_file = _find_project_file(project_dir)
+    try:
+        return _read_profile(_find_project_file(project_dir), target, profiles_dir)
+    except ToolkitError as error:
+        # A traceback can show local variables, and those of the calls below hold secrets.
+        raise error.with_traceback(None) from None
+
+
+def _read_profile(project_file: Path, target: str | None, profiles_dir: StrPath | None) -> Profile:
     name = _dbt_option("PROFILE") or _profile_named_in(project_file)
     path = _find_profiles_file(profiles_dir, project_file.parent)
     profiles = _mapping(read_yaml(path, "dbt profiles file"), f"{path} holds no profiles")

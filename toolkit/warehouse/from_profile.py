@@ -24,16 +24,24 @@ _BIGQUERY_SCOPES = [
 def source_of(profile: Profile) -> Any:
     """A DuckDB file's path, a SparkSession, or a new engine that the caller disposes of."""
     task = f"use the target {profile.target} in {profile.path}"
-    with explaining(task, "Check it with `dbt debug`.", profile.secrets):
-        if profile.adapter == "duckdb":
-            return _duckdb(profile)
-        if profile.adapter == "spark":
-            return _spark(profile)
-        if profile.adapter not in _LOGINS:
-            raise _unsupported(profile, f"the type {profile.adapter}")
-        url, arguments = _LOGINS[profile.adapter](profile)
-        given = {name: value for name, value in arguments.items() if value is not None}
-        return create_engine(url, given)
+    try:
+        with explaining(task, "Check it with `dbt debug`.", profile.secrets):
+            return _source_of(profile)
+    except ToolkitError as error:
+        # A traceback can show local variables, and those of the calls below hold secrets.
+        raise error.with_traceback(None) from None
+
+
+def _source_of(profile: Profile) -> Any:
+    if profile.adapter == "duckdb":
+        return _duckdb(profile)
+    if profile.adapter == "spark":
+        return _spark(profile)
+    if profile.adapter not in _LOGINS:
+        raise _unsupported(profile, f"the type {profile.adapter}")
+    url, arguments = _LOGINS[profile.adapter](profile)
+    given = {name: value for name, value in arguments.items() if value is not None}
+    return create_engine(url, given)
 
 
 def _duckdb(profile: Profile) -> Path:
