@@ -164,8 +164,9 @@ def test_the_summary_says_why_it_counts_more_columns_than_the_project(samples):
     added = lineage.without_twins().columns.filter("only_in_sql")
     assert {short_name(urn) for urn in added["dataset"]} == {"dbt:repairs__urgent"}
     listed = project.columns.height
-    assert f"Lineage of {listed + added.height} columns" in repr(lineage)
-    assert f"list {listed} of the columns; the SQL adds {added.height}." in repr(lineage)
+    assert f"{listed} columns, 12% of them described" in repr(project)
+    assert repr(lineage).startswith(f"Lineage of {listed} columns that dbt lists, 12% of them")
+    assert f"{added.height} that only the SQL names: {listed + added.height} in" in repr(lineage)
 
 
 def test_an_empty_project():

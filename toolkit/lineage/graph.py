@@ -129,17 +129,18 @@ class Lineage(Result):
         )
         by_kind = self._edges_by_kind()
         kinds = ", ".join(f"{number:,} {kind}" for kind, number in by_kind.items())
-        lines = [
-            f"Lineage of {count(columns.height, 'column')} in "
-            f"{count(self.datasets['table'].n_unique(), 'table')}, "
-            f"{share(columns['description'].count(), columns.height)} of them described.",
-            f"{count(sum(by_kind.values()), 'edge')} between tables{kinds and ': '}{kinds}.",
-        ]
-        if only_in_sql := columns["only_in_sql"].sum():
-            lines.append(
-                f"dbt's catalog and YAML list {columns.height - only_in_sql:,} of the columns; "
-                f"the SQL adds {only_in_sql:,}."
+        tables = count(self.datasets["table"].n_unique(), "table")
+        # The first figures are those of the dbt project's own summary.
+        listed = columns.filter(~pl.col("only_in_sql"))
+        described = f"{share(listed['description'].count(), listed.height)} of them described"
+        size = f"Lineage of {count(listed.height, 'column')} in {tables}, {described}."
+        if unlisted := columns.height - listed.height:
+            size = (
+                f"Lineage of {count(listed.height, 'column')} that dbt lists, {described}, and "
+                f"{unlisted:,} that only the SQL names: {columns.height:,} in {tables}."
             )
+        edges = count(sum(by_kind.values()), "edge")
+        lines = [size, f"{edges} between tables{': ' if kinds else ''}{kinds}."]
         if self.gaps.height:
             tables = count(self.gaps["dataset"].n_unique(), "table")
             gaps = count(self.gaps.height, "gap")
