@@ -65,6 +65,12 @@ LOOKALIKES = [
     ("oracle", "select x from a where y=1 model dimension by (id) measures (x) rules (x[1] = 2)"),
     ("oracle", "select w from (select * from a partition (w))"),
     ("oracle", "select cast(x as number default 0 on conversion error) as w from a"),
+    ("oracle", "select prior x from a connect by prior x = y"),
+    ("clickhouse", "select * replace (y as x), x as w from a"),
+    ("clickhouse", "select x from a inner array join x"),
+    ("sqlserver", "select x from #a"),
+    ("teradata", "select y (clob) as w from a"),
+    ("bigquery", "select s.x from (select struct(x + 1 as x) as s from a)"),
     ("postgres", "with d as (update a set x = 1 returning y as x) select x from d"),
     ("mysql", "select @previous as w, @previous := x as u from a"),
 ]
@@ -117,6 +123,28 @@ UNDERSTOOD = [
     ("duckdb", "select * exclude (l.id, r.x, r.y) from a l, a r", ALL_OF_A),
     ("duckdb", "select * exclude (a.id) from a join b on true",
      {"x": "a.x copy", "y": "a.y copy", "id": "b.id copy", "z": "b.z copy"}),
+    ("clickhouse", "select t.id, t.x from a as t array join t.x format JSON",
+     {"id": "a.id copy", "x": "a.x expression"}),
+    ("clickhouse", "select x, z from a left semi join b using (id)",
+     {"x": "a.x copy", "z": "b.z copy"}),
+    ("snowflake", "select * from identifier('db.main.a')", ALL_OF_A),
+    ("snowflake", "select * from table('db.main.a')", ALL_OF_A),
+    ("databricks", "select * from identifier('a')", ALL_OF_A),
+    ("oracle", "select * from a start with y is null connect by prior id = y", ALL_OF_A),
+    ("oracle", "select tax.rate(x) as w from a", {"W": "a.x expression"}),
+    ("duckdb", "select t.x.trim().lower() as w from a t", {"w": "a.x expression"}),
+    ("sqlserver", "select t.* from a t (nolock)", ALL_OF_A),
+    ("teradata", "locking row for access select id, x (title 'Ex'), y from a", ALL_OF_A),
+    ("teradata", "select a.x (varchar(9)) as w, zeroifnull(y) as y from a",
+     {"w": "a.x expression", "y": "a.y expression"}),
+    ("bigquery", "select s.* from (select struct(y as x, id) as s from a)",
+     {"x": "a.y rename", "id": "a.id copy"}),
+    ("bigquery", "select k.* from (select max_by(t, y) as k from a t group by id)", ALL_OF_A),
+    ("bigquery", "select array(select as struct e.* from unnest(x) e) as w from a",
+     {"w": "a.x expression"}),
+    ("bigquery", "select x from a full outer union all by name select z as x from b",
+     {"x": "a.x copy, b.z rename"}),
+    ("redshift", "select * from a with no schema binding", ALL_OF_A),
     ("redshift", "select e from a t, t.x as e", {"e": "a.x expression"}),
 ]
 # fmt: on
@@ -140,9 +168,9 @@ def test_ordinary_syntax_is_understood(adapter, sql, expected):
 
 
 def test_a_gap_names_the_syntax_and_blames_no_missing_input():
-    gaps = trace("select x from a connect by prior x = y", "snowflake").gaps
+    gaps = trace("select x from a match_recognize (pattern (p) define p as y)", "snowflake").gaps
     assert gaps.select("reason", "missing_input").rows() == [
-        ("The SQL uses syntax that cannot be traced: CONNECT BY.", False)
+        ("The SQL uses syntax that cannot be traced: MATCH_RECOGNIZE.", False)
     ]
 
 

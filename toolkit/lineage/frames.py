@@ -46,7 +46,8 @@ def rows(records: Sequence[tuple[Any, ...]], *names: str) -> pl.DataFrame:
     """A frame for `Lineage`, from a reader's tuples and the names of their columns."""
     defaults = _OF_COLUMNS | _OF_EDGES | _OF_GAPS | _OF_DATASETS
     schema = {name: _type_of(defaults.get(name)) for name in names}
-    return pl.DataFrame(records, schema=schema, orient="row")
+    # polars builds a frame from columns several times as fast as from rows.
+    return pl.DataFrame(dict(zip(names, zip(*records, strict=True), strict=False)) or None, schema)
 
 
 def read_edges(given: Any) -> pl.DataFrame:

@@ -24,6 +24,8 @@ class Rules:
         semi_joins_add_columns: The right table of a SEMI or ANTI join can be read.
         flatten_columns: The columns that FLATTEN makes.
         pseudo_columns: A pattern of names that can be read like columns, but that no table has.
+        ignored: A pattern of phrases that change neither values nor rows, and are cut out before
+            parsing because sqlglot rejects or misreads them.
     """
 
     parser: str
@@ -41,6 +43,7 @@ class Rules:
     semi_joins_add_columns: bool = False
     flatten_columns: tuple[str, ...] = ()
     pseudo_columns: str = ""
+    ignored: str = ""
 
     def is_pseudo_column(self, name: str) -> bool:
         return re.fullmatch(self.pseudo_columns, name, re.IGNORECASE) is not None
@@ -59,6 +62,7 @@ def _tsql(parser: str) -> Rules:
         renames_table_columns=False,
         columns_have_methods=True,
         pseudo_columns=r"\$.*|(system_|session_)?user|identitycol|rowguidcol",
+        ignored=r"(with\s*)?\(\s*nolock\s*\)",
     )
 
 
@@ -70,12 +74,15 @@ _RULES = [
         tables_hide_columns=True,
         unnest_adds_fields=True,
         pseudo_columns="_partitiontime|_partitiondate|_table_suffix|_file_name",
+        # Every union by name is traced as a full one.
+        ignored=r"\bfull(\s+outer)?(?=\s+union\s+\w+\s+by\s+name)",
     ),
     Rules(
         "clickhouse",
         aliases_hide_columns=True,
         semi_joins_add_columns=True,
         pseudo_columns="_(part|part_offset|partition_id|table|database|file|path|shard_num)",
+        ignored=r"\binner(?=\s+array\s+join)",
     ),
     Rules(
         "duckdb",
@@ -100,6 +107,7 @@ _RULES = [
         tables_are_values=True,
         pseudo_columns="ctid|tableoid|[xc]min|[xc]max|user",
     ),
+    Rules("redshift", pseudo_columns=r"\$.*", ignored=r"\bwith\s+no\s+schema\s+binding\b"),
     Rules(
         "snowflake",
         recursion_is_implicit=True,
@@ -112,6 +120,7 @@ _RULES = [
         columns_have_methods=True,
         converts_in_brackets=True,
         pseudo_columns="date|time|user|session|database|account|role|profile|partition|rowid|normalize",
+        ignored=r"\(\s*title\s+'[^']*'\s*\)|\block(ing)?\s+(\S+\s+){1,2}for\s+access\b",
     ),
     Rules("trino", reuses_aliases=False, pseudo_columns=r"\$.*"),
     *map(_spark, ("databricks", "hive", "spark")),

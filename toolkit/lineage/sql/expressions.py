@@ -11,7 +11,7 @@ from toolkit.lineage.sql import syntax
 from toolkit.lineage.sql.casts import cast_effect
 from toolkit.lineage.sql.dialects import Rules
 from toolkit.lineage.sql.effects import Effect
-from toolkit.lineage.sql.outline import Item, Name, Query, Star, Uses, unknown
+from toolkit.lineage.sql.outline import Item, Name, Prefix, Query, Star, Uses, unknown
 
 # Stands in the place of a column or a filter that the parser rejected.
 UNPARSED = "__unparsed__"
@@ -69,19 +69,36 @@ class ExpressionReader:
             name = self.name(named.this)
         uses, row_of = self.uses([value], Effect.NONE), self.row_of(value)
         is_aggregate = not row_of and bool(_inside(value).find(*syntax.AGGREGATES))
-        return Item(name, uses, self._shown(node), row_of, is_aggregate)
+        fields = self._struct_fields(value)
+        return Item(name, uses, self._shown(node), row_of, fields, is_aggregate)
+
+    def _struct_fields(self, node: exp.Expr) -> list[Item | Star] | None:
+        """The fields of `struct(x, y as w)`, or of one such struct that an aggregate picks."""
+        struct = _picked(node)
+        # A subquery would be read once more for each struct around it.
+        if not isinstance(struct, exp.Struct) or struct.find(exp.Query, exp.Star):
+            return None
+        if not self._rules.tables_are_values:  # Snowflake's objects are parsed as structs too.
+            return None
+        return [
+            replace(self.item(field.expression), name=self.name(field.this))
+            if isinstance(field, exp.PropertyEQ)
+            else self.item(field)
+            for field in struct.expressions
+        ]
 
     def _column_item(self, node: exp.Expr, column: exp.Expr) -> Item:
         """`t.x` or `t.x as y`. Most output columns are like this, so it has a quicker way."""
         assert isinstance(column, exp.Column)
-        parts, alias = self.dotted_name(column), node.args.get("alias")
+        written, alias = column.parts, node.args.get("alias")
+        parts = tuple(map(self.name, written))
         name = self.name(alias) if alias else parts[-1]
         uses = self._column_uses(parts, Effect.NONE)
-        if column.name == UNPARSED:
+        sql = ".".join([part.name for part in written])
+        if sql == UNPARSED:
             return Item(name if alias else None, uses)
-        sql = ".".join([part.name for part in column.parts]) + (
-            f" AS {alias.name}" if alias else ""
-        )
+        if alias:
+            sql += f" AS {alias.name}"
         row_of = parts if self._rules.tables_are_values and len(parts) == 1 else ()
         return Item(name, uses, sql, row_of)
 
@@ -121,13 +138,7 @@ class ExpressionReader:
         """
         if not self._rules.tables_are_values:
             return ()
-        node = _without_modifiers(node)
-        if isinstance(node, exp.AnyValue):
-            node = _without_modifiers(node.this)
-        elif isinstance(node, exp.Bracket) and node.expressions and node.expressions[0].is_int:
-            array = _without_modifiers(node.this)
-            if isinstance(array, exp.ArrayAgg):
-                node = _without_modifiers(array.this)
+        node = _picked(node)
         return (self.name(node.this),) if _is_column(node) and not node.args.get("table") else ()
 
     def uses(self, nodes: Iterable[exp.Expr], effect: Effect = Effect.EXPRESSION) -> Uses:
@@ -149,15 +160,14 @@ class ExpressionReader:
             elif isinstance(node, exp.Query):
                 # Its filter and order pick the value, so it is never a plain copy.
                 uses.append((self._read_query(node), effect | Effect.EXPRESSION))
-            elif gap := self._doubt(node):
+            elif column := self._misread_column(node):
+                uses.append((column, effect | Effect.EXPRESSION))
+            elif gap := _doubt(node):
                 uses += gap
-            elif column := _json_column(node):
-                uses.append(((self.name(column),), effect | Effect.EXPRESSION))
             else:
                 effect |= _effect_of(node)
                 pending += [(child, effect) for child in _operands(node)]
-                if isinstance(node, exp.Window):
-                    uses += self.windows.get(node.alias.lower(), [])
+                uses += self._uses_beside_operands(node, effect)
         return uses
 
     def _column_uses(self, name: Name, effect: Effect) -> Uses:
@@ -169,23 +179,35 @@ class ExpressionReader:
             return syntax.not_understood("a sequence")
         return [(name, effect)]
 
-    def _doubt(self, node: exp.Expr) -> Uses:
-        """A gap, if the node could read a column that is not among its children."""
-        if not isinstance(node, syntax.OPERATIONS) or isinstance(node, syntax.NAME_LOOKUPS):
-            return syntax.not_understood(node.key)
-        if _is_prefixed_call(node) and not self._is_schema(node.this):
-            return unknown("The SQL parser loses the columns in a call such as x.upper().")
-        if isinstance(node, exp.Anonymous):
-            is_given_constants = node.expressions and not node.find(
-                exp.Column, exp.Star, exp.Lambda
-            )
-            if is_given_constants or self._rules.converts_in_brackets:
-                return unknown(f"It is not known which columns {node.name}(...) reads.")
-        return []
+    def _uses_beside_operands(self, node: exp.Expr, effect: Effect) -> Uses:
+        """What a named window reads, and the x in `x.f()` where that may be a column."""
+        if isinstance(node, exp.Window):
+            return self.windows.get(node.alias.lower(), [])
+        prefix = self._prefix(node) if self._rules.columns_have_methods else ()
+        # dbo is SQL Server's default schema.
+        return [(Prefix(prefix), effect)] if prefix and prefix != ("dbo",) else []
 
-    def _is_schema(self, prefix: exp.Expr) -> bool:
-        """Whether what precedes `.f()` is surely a schema, as SQL Server's default one, dbo, is."""
-        return prefix.name == "dbo" if self._rules.columns_have_methods else is_dotted_name(prefix)
+    def _prefix(self, node: exp.Expr) -> Name:
+        """The dotted name before the function in `t.x.f()`, if the node is such a call."""
+        if not _is_prefixed_call(node):
+            return ()
+        return tuple(map(self.name, node.this.find_all(exp.Identifier, bfs=False)))
+
+    def _misread_column(self, node: exp.Expr) -> Name:
+        """A column that the parser takes for something else.
+
+        In `f(x -> 'key')` it takes x for a lambda's parameter, and in Teradata's `t.x (integer)`
+        for a function.
+        """
+        if isinstance(node, exp.Lambda) and len(node.expressions) == 1:
+            is_json = not node.this.find(exp.Identifier) and node.this.find(exp.Literal)
+            return (self.name(node.expressions[0]),) if is_json else ()
+        if self._rules.converts_in_brackets:
+            call = node.expression if _is_prefixed_call(node) else node
+            first = call.expressions[:1] if isinstance(call, exp.Anonymous) else []
+            if first and syntax.CONVERSION_WORDS.match(first[0].sql()):
+                return (*self._prefix(node), self._fold(call.name))
+        return ()
 
     def _shown(self, node: exp.Expr) -> str | None:
         """The node's SQL. This can alter the node, so it comes after all reading of it."""
@@ -205,6 +227,17 @@ class ExpressionReader:
 def _generator_of(dialect: type[Dialect]) -> Generator:
     """DuckDB's takes longer to make than a model takes to parse."""
     return dialect().generator(comments=False)
+
+
+def _doubt(node: exp.Expr) -> Uses:
+    """A gap, if the node could read a column that is not among its children."""
+    if not isinstance(node, syntax.OPERATIONS) or isinstance(node, syntax.NAME_LOOKUPS):
+        return syntax.not_understood(node.key)
+    # A function that is given only constants may take them for names, as `dictGet('t', 'x')` does.
+    is_unknown_call = isinstance(node, exp.Anonymous) and node.expressions
+    if is_unknown_call and not node.find(exp.Column, exp.Star, exp.Lambda):
+        return unknown(f"It is not known which columns {node.name}(...) reads.")
+    return []
 
 
 def stands_for_several(item: exp.Expr) -> bool:
@@ -251,7 +284,20 @@ def is_dotted_name(node: exp.Expr | None) -> bool:
 
 def _is_prefixed_call(node: exp.Expr) -> bool:
     """`name.f(x)`, where the name may be a schema's or a column's."""
-    return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
+    is_call = isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
+    return is_call and is_dotted_name(node.this)
+
+
+def _picked(node: exp.Expr) -> exp.Expr:
+    """The x of `any_value(x)`, `max_by(x, y)` or `array_agg(x)[0]`, or else the node itself."""
+    node = _without_modifiers(node)
+    if isinstance(node, (exp.AnyValue, exp.ArgMax, exp.ArgMin)) and not node.args.get("count"):
+        return _without_modifiers(node.this)
+    if isinstance(node, exp.Bracket) and node.expressions and node.expressions[0].is_int:
+        array = _without_modifiers(node.this)
+        if isinstance(array, exp.ArrayAgg):
+            return _without_modifiers(array.this)
+    return node
 
 
 def _without_modifiers(node: exp.Expr) -> exp.Expr:
@@ -286,18 +332,11 @@ def _is_label(name: exp.Identifier) -> bool:
     return False
 
 
-def _json_column(node: exp.Expr) -> exp.Expr | None:
-    """The x in `f(x -> 'key')`, which the parser takes for a lambda that ignores its parameter."""
-    if not isinstance(node, exp.Lambda) or len(node.expressions) != 1:
-        return None
-    is_json = node.this.find(exp.Identifier) is None and node.this.find(exp.Literal) is not None
-    return node.expressions[0] if is_json else None
-
-
 def _operands(node: exp.Expr) -> Iterable[exp.Expr]:
-    if isinstance(node, exp.Dot):
-        # `schema.f(x)` reads x, and `(x).field` reads x.
-        return [node.expression if _is_prefixed_call(node) else node.this]
+    if _is_prefixed_call(node):
+        return [node.expression]
+    if isinstance(node, exp.Dot) and not isinstance(node.expression, exp.Func):
+        return [node.this]  # `(x).field` reads only x.
     return node.iter_expressions()
 
 

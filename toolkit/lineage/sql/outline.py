@@ -26,7 +26,13 @@ class Gap(Struct, frozen=True):
 Name: TypeAlias = tuple[str, ...]
 Query: TypeAlias = "Table | Select | Union | With"
 # All that an expression reads, each with what the expression does to it.
-Uses: TypeAlias = "list[tuple[Name | Star | Query | Gap, Effect]]"
+Uses: TypeAlias = "list[tuple[Name | Prefix | Star | Query | Gap, Effect]]"
+
+
+class Prefix(Struct):
+    """The x in `x.f()`. It is a column if there is one of that name, and otherwise a schema."""
+
+    name: Name
 
 
 class Item(Struct):
@@ -37,6 +43,7 @@ class Item(Struct):
         uses: What its expression reads.
         sql: Its SQL, shortened for people to read.
         row_of: If this turns out to be a table's name, the column holds one whole row of it.
+        fields: If the column holds a struct that the SQL builds, that struct's fields.
         is_aggregate: Whether it aggregates, even if it reads no column, as `count(*)` does.
     """
 
@@ -44,6 +51,7 @@ class Item(Struct):
     uses: Uses
     sql: str | None = None
     row_of: Name = ()
+    fields: "list[Item | Star] | None" = None
     is_aggregate: bool = False
 
 
@@ -73,7 +81,7 @@ class Source(Struct):
         side: LEFT, RIGHT or FULL for an outer join.
         using: The join's USING columns.
         natural: Whether it is joined on all columns of equal name.
-        hidden: Its columns whose names an ARRAY JOIN gives to something else.
+        unnested: Its columns whose names an ARRAY JOIN gives to an array's elements.
     """
 
     query: Query
@@ -84,7 +92,7 @@ class Source(Struct):
     side: str = ""
     using: list[str] = []
     natural: bool = False
-    hidden: list[str] = []
+    unnested: list[str] = []
 
 
 class Select(Struct):
@@ -94,7 +102,7 @@ class Select(Struct):
         items: The output columns.
         sources: The FROM clause.
         rest: If it has further columns that the SQL does not name, what each of them reads.
-        definitions: Expressions that ClickHouse lets a query name outside its output columns.
+        definitions: Names that are not its sources' columns, as in ClickHouse's `with 5 as n`.
     """
 
     items: list[Item | Star]

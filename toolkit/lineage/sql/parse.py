@@ -3,6 +3,7 @@
 import gc
 import logging
 import multiprocessing
+import re
 from collections.abc import Iterator
 from itertools import accumulate, repeat
 from operator import attrgetter
@@ -100,6 +101,8 @@ def outline(sql: str, adapter: str) -> Outline | Gap:
         return TOO_COMPLEX
     rules = rules_of(adapter)
     dialect = (Dialect.get(rules.parser) or Dialect)()
+    if rules.ignored:
+        sql = re.sub(rules.ignored, " ", sql, flags=re.IGNORECASE)
     try:
         tokens = dialect.tokenize(sql)
         if max(_depths(tokens), default=0) > MAX_NESTING or sql.count(":=") > MAX_ASSIGNMENTS:

@@ -1,5 +1,7 @@
 """Reads the shape of a query from sqlglot's syntax tree: its CTEs, unions, sources and joins."""
 
+import re
+
 from msgspec.structs import replace
 from sqlglot import Dialect, exp
 
@@ -35,6 +37,7 @@ _EFFECTS_OF_SET_OPERATION: dict[type[exp.Expr], tuple[Effect, Effect]] = {
     exp.Intersect: (Effect.FILTERED, Effect.FILTERED | Effect.JOINED),
     exp.Except: (Effect.FILTERED, Effect.FILTERED | Effect.EXPRESSION),
 }
+_PLAIN_DOTTED_NAME = re.compile(r"\w+(\.\w+){0,2}")
 
 
 class QueryReader:
@@ -117,9 +120,14 @@ class QueryReader:
         if unlisted := syntax.unlisted_part(node):
             # The output columns keep their names, but whatever they read is a gap.
             sources = [Source(_untraceable(unlisted))]
-        is_reshaped = any(map(reshapes_rows, node.expressions))
-        affect(sources, syntax.row_effect(node) | (RESHAPED if is_reshaped else Effect.NONE))
+        affect(sources, syntax.row_effect(node))
+        # A GROUP BY has said so already, which saves searching every output column.
+        if not node.args.get("group") and any(map(reshapes_rows, node.expressions)):
+            affect(sources, RESHAPED)
         select = Select([], sources, definitions=self._definitions + self._inner_aliases(node))
+        if node.args.get("connect"):
+            words = syntax.HIERARCHY_WORDS
+            select.definitions += [Item(word, syntax.not_understood(word)) for word in words]
 
         reader = self.expressions
         outer_windows, reader.windows = reader.windows, {}
@@ -190,12 +198,14 @@ class QueryReader:
             # FINAL keeps only the last version of each row.
             affect(sources, Effect.FILTERED if isinstance(node, exp.Final) else Effect.NONE)
             return sources
-        if isinstance(node, exp.Table) and is_dotted_name(node.this):
+        if name := self._table_name(node):
             if columns and not self._rules.renames_table_columns:
                 return [Source(_untraceable("a list in brackets after a table"))]
-            name = self.expressions.dotted_name(node)
             self.tables.add(name)
-            return [Source(Table(name), alias or name, columns)]
+            # Databricks' `a@v3` is an earlier version of a, which the parser takes for an alias.
+            written = node.args.get("alias")
+            effect = RESHAPED if written and written.find(exp.Parameter) else Effect.NONE
+            return [Source(Table(name), alias or name, columns, effect=effect)]
         if isinstance(node, exp.Subquery):
             if not node.args.get("alias") and not isinstance(node.this, exp.Select):
                 return self._sources(node.this)
@@ -205,6 +215,24 @@ class QueryReader:
             return [Source(self.query(node.this), alias, columns, lateral=True)]
         function = read_function(node, columns, self.expressions, self._rules)
         return [Source(function, alias, lateral=True)]
+
+    def _table_name(self, node: exp.Expr) -> Name:
+        """The name in `db.main.a`, `identifier('db.main.a')` or `table('db.main.a')`, if any."""
+        if not isinstance(node, (exp.Table, exp.TableFromRows)):
+            return ()
+        named = node.this
+        if isinstance(node, exp.Table) and is_dotted_name(named):
+            name = self.expressions.dotted_name(node)
+            # SQL Server's `#a` is not the project's table a.
+            is_temporary = named.args.get("temporary") or named.args.get("global_")
+            return (f"#{name[-1]}",) if is_temporary else name
+        is_call = isinstance(named, exp.Anonymous) and named.name.lower() == "identifier"
+        if is_call and len(named.expressions) == 1:
+            named = named.expressions[0]
+        elif isinstance(named, exp.DynamicIdentifier):
+            named = named.this
+        is_name = named.is_string and _PLAIN_DOTTED_NAME.fullmatch(named.name)
+        return tuple(named.name.split(".")) if is_name else ()
 
     def _with_joins(self, sources: list[Source], node: exp.Expr) -> list[Source]:
         """`sources`, followed by all that `node` joins to them."""
@@ -235,13 +263,13 @@ class QueryReader:
 
     def _array_join(self, join: exp.Join, sources: list[Source]) -> Source:
         """ClickHouse's ARRAY JOIN. Without an alias, an array's name comes to mean its elements."""
-        arrays = [self.expressions.item(array) for array in (join.this, *join.expressions)]
-        for source in sources:
-            source.hidden += [array.name.lower() for array in arrays if array.name]
-        elements: list[Item | Star] = [
-            Item(array.name, [(use, Effect.EXPRESSION) for use, _ in array.uses])
-            for array in arrays
-        ]
+        elements: list[Item | Star] = []
+        for node in (join.this, *join.expressions):
+            array = self.expressions.item(node)
+            for source in sources:
+                source.unnested += [array.name.lower()] if array.name else []
+            if node.alias:
+                elements.append(Item(array.name, [(u, Effect.EXPRESSION) for u, _ in array.uses]))
         return Source(Select(elements), lateral=True)
 
     def _alias_columns(self, node: exp.Expr) -> list[str]:

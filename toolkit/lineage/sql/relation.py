@@ -1,6 +1,6 @@
 """What is known of a table's or a subquery's columns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -119,17 +119,23 @@ class Relation:
             return self
         return self._changing(lambda _, origin: origin.through(effect))
 
-    def hiding(self, names: Iterable[str]) -> "Relation":
+    def hiding(self, names: Collection[str]) -> "Relation":
         """The same columns, where these lower-case names may have come to mean something else."""
-        hidden = set(names)
-        if not hidden:
+        if not names:
             return self
+        return self._changing(
+            lambda name, origin: ambiguous(name) if _is_in(name, names) else origin
+        )
 
-        def hide(name: str, origin: Origin) -> Origin:
-            # ClickHouse calls the parts of a nested column `name.part`.
-            return ambiguous(name) if name.lower().partition(".")[0] in hidden else origin
-
-        return self._changing(hide)
+    def unnesting(self, names: Collection[str]) -> "Relation":
+        """The same columns, where these lower-case names have come to mean an array's elements."""
+        if not names:
+            return self
+        return self._changing(
+            lambda name, origin: (
+                origin.through(Effect.EXPRESSION) if _is_in(name, names) else origin
+            )
+        )
 
     def _changing(self, change: Callable[[str, Origin], Origin]) -> "Relation":
         def rest(name: str) -> Origin | None:
@@ -138,6 +144,11 @@ class Relation:
 
         columns = ((name, change(name or "", origin)) for name, origin in self.columns)
         return Relation(columns, rest if self.rest else None)
+
+
+def _is_in(column: str, names: Collection[str]) -> bool:
+    # ClickHouse calls the parts of a nested column `name.part`.
+    return column.lower() in names or column.lower().partition(".")[0] in names
 
 
 def unknown_relation(gap: Gap) -> Relation:

@@ -18,6 +18,7 @@ from toolkit.lineage.sql.outline import (
     Gap,
     Item,
     Name,
+    Prefix,
     Query,
     Select,
     Source,
@@ -70,11 +71,15 @@ class Scope:
     contested: set[str] = field(default_factory=set)
 
     def source(self, qualifier: Name) -> Relation | None:
+        """The source that a prefix names, here or in an enclosing query."""
         wanted = tuple(map(str.lower, qualifier))
-        for alias, relation in reversed(self.sources):
-            if alias[-len(wanted) :] == wanted:
-                return relation
-        return self.outer.source(qualifier) if self.outer else None
+        scope: Scope | None = self
+        while scope:
+            for alias, relation in reversed(scope.sources):
+                if alias[-len(wanted) :] == wanted:
+                    return relation
+            scope = scope.outer
+        return None
 
 
 @dataclass
@@ -195,7 +200,7 @@ class Resolver:
         """Add one source to the scope."""
         assert scope.outer
         right = self.resolve(source.query, scope if source.lateral else scope.outer)
-        right = _renamed(right, source.columns).through(source.effect).hiding(source.hidden)
+        right = _renamed(right, source.columns).through(source.effect).unnesting(source.unnested)
         left, is_first = scope.joined, not scope.sources
         scope.sources.append((tuple(part.lower() for part in source.alias), right))
         if is_first:
@@ -233,11 +238,16 @@ class Resolver:
         )
 
     def _columns_of(self, table: Name, scope: Scope) -> Relation:
-        """What `table.*` stands for, where `table` may also be a column that holds a row."""
+        """What `table.*` stands for, where `table` may also be a column that holds a struct."""
         if not table:
             return scope.joined
-        if relation := scope.source(table) or self._column(table, scope).fields:
-            return relation
+        if source := scope.source(table):
+            return source
+        struct = self._column(table, scope)
+        if struct.fields:
+            return struct.fields
+        if scope.joined.named(table[-1]):
+            return Relation([], lambda name: self._field(struct, (name,)))
         reason = f"The fields of {'.'.join(table)} are not known."
         return unknown_relation(Gap(reason, "List them by name."))
 
@@ -248,6 +258,8 @@ class Resolver:
         fields = None if is_changed else origin.fields
         if item.row_of and not scope.joined.named(item.row_of[0]):
             fields = scope.source(item.row_of) or fields
+        elif item.fields:
+            fields = self.resolve(Select(item.fields), scope)
         return Origin(
             origin.parents, origin.gap, sql, fields, item.is_aggregate or origin.is_aggregate
         )
@@ -259,6 +271,8 @@ class Resolver:
                 origin = Origin({}, use)
             elif isinstance(use, tuple):
                 origin = self._column(use, scope)
+            elif isinstance(use, Prefix):
+                origin = self._prefix(use.name, scope)
             elif isinstance(use, Star):
                 origin = _whole_row(self._star(use, scope))
             else:
@@ -266,18 +280,25 @@ class Resolver:
             origins.append(origin.through(effect))
         return merged(origins)
 
+    def _prefix(self, name: Name, scope: Scope) -> Origin:
+        is_column = len(name) > 1 and scope.source(name[:1])
+        if is_column or scope.joined.named(name[0]) or name[0].lower() in scope.aliases:
+            return self._column(name, scope)
+        return unplaced(name[0]) if _unqualified(name[0], scope) else Origin({})
+
     def _column(self, parts: Name, scope: Scope) -> Origin:
         """`parts` is a column, perhaps after its table and perhaps before a struct's fields."""
         for split in range(len(parts) - 1, 0, -1):
             if (source := scope.source(parts[:split])) and (origin := source.find(parts[split])):
                 return self._field(origin, parts[split + 1 :])
         name = parts[0]
-        table = scope.source(parts) if len(parts) == 1 else None
         is_known_column = scope.joined.named(name) or name.lower() in scope.aliases
-        if table and is_known_column and self.rules.tables_hide_columns:
+        may_be_table = len(parts) == 1 and (self.rules.tables_hide_columns or not is_known_column)
+        table = scope.source(parts) if may_be_table else None
+        if table and is_known_column:
             return ambiguous(name)
-        if table and table.rest and self.rules.tables_are_values and not is_known_column:
-            return _row_or_column(table, name)
+        if table and table.rest and self.rules.tables_are_values:
+            return _whole_row(table)
         if origin := _unqualified(name, scope):
             return self._field(origin, parts[1:])
         if table:
@@ -314,15 +335,6 @@ def _is_computed(origin: Origin) -> bool:
     return not origin.gap and all(effect & COMPUTED for effect in origin.parents.values())
 
 
-def _row_or_column(table: Relation, name: str) -> Origin:
-    """A table's name read as a value, where the table may also have a column of that name."""
-    column = table.find(name)
-    # For `unnest(x) as e` both readings come to the same: something made from x.
-    if column and _is_computed(column):
-        return column
-    return _whole_row(table)
-
-
 def _numbered(columns: list[Column]) -> Iterator[Column]:
     """DuckDB calls a second column `a` `a_1`, where others refuse to read either."""
     seen: Counter[str] = Counter()
@@ -334,7 +346,9 @@ def _numbered(columns: list[Column]) -> Iterator[Column]:
 
 def _defined_names(select: Select) -> Counter[str]:
     """How often a query gives each name to something else than the column of that name."""
-    items = [item for item in (*select.definitions, *select.items) if isinstance(item, Item)]
+    items = list(select.definitions)
+    for each in select.items:
+        items += each.changed.values() if isinstance(each, Star) else [each]
     return Counter(item.name.lower() for item in items if item.name and not _is_own_column(item))
 
 
@@ -389,6 +403,9 @@ def _renamed(relation: Relation, names: list[str]) -> Relation:
 def _whole_row(relation: Relation) -> Origin:
     origins = [origin for _, origin in relation.columns]
     if relation.rest:
-        origins.append(Origin({}, needs_catalog("It reads a whole row of unknown columns.")))
+        # Whatever fields an unnested array has, all are made from that array.
+        unlisted = relation.rest("*")
+        unknown = Origin({}, needs_catalog("It reads a whole row of unknown columns."))
+        origins.append(unlisted if unlisted and _is_computed(unlisted) else unknown)
     row = merged(origins)
     return replace(row, fields=None).through(Effect.EXPRESSION)

@@ -15,12 +15,21 @@ from toolkit.lineage.sql.outline import Uses, unknown
 ROW_CLAUSES = {
     **dict.fromkeys(["where", "prewhere", "having", "qualify"], Effect.FILTERED),
     **dict.fromkeys(["limit", "offset", "sample", "partition"], Effect.FILTERED),
-    **dict.fromkeys(["group", "distinct"], RESHAPED),
+    **dict.fromkeys(["group", "distinct", "connect"], RESHAPED),
     # Time travel reads other rows than the table has now.
     **dict.fromkeys(["version", "when", "system_time"], RESHAPED),
 }
 _ORDERS = {"order", "sort", "cluster", "distribute"}
-_HINTS = {"hint", "hints", "locks", "settings", "options", "operation_modifiers", "indexed"}
+_HINTS = {
+    "hint",
+    "hints",
+    "locks",
+    "settings",
+    "options",
+    "operation_modifiers",
+    "indexed",
+    "format",
+}
 _OF_QUERY = {"with_", *ROW_CLAUSES, *_ORDERS, *_HINTS}
 _OF_SOURCE = {"this", "alias", "joins", "laterals", "pivots", *ROW_CLAUSES}
 _OF_SET_OPERATION = {"this", "expression", "by_name", *_OF_QUERY}
@@ -89,8 +98,18 @@ ROW_MAKER_NAMES = re.compile(
     r"(?i)jsonb?_(array_elements|each|object_keys|(to|populate)_recordset)\w*"
     r"|regexp_(split_to_table|matches)|string_to_table|generate_subscripts|stack|inline_outer"
 )
+# In a query with CONNECT BY, these look like columns.
+HIERARCHY_WORDS = ("level", "prior", "connect_by_isleaf", "connect_by_iscycle")
+# In Teradata's `x (integer)` and `x (date, uppercase)`, the first word in the brackets.
+CONVERSION_WORDS = re.compile(
+    r"(?i)((byte|small|big)?int(eger)?|dec(imal)?|num(ber|eric)|float|real|double|[bc]lob|json|xml"
+    r"|(var)?(char|byte|graphic)|character|chr|date|time(stamp)?|interval|period"
+    r"|uppercase|uc|(not )?(casespecific|cs))\b"
+)
+# ClickHouse's SETTINGS that drop rows.
+_FILTERING_SETTINGS = ("final", "limit", "offset", "additional_table_filters")
 
-_SPELLED = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY"}
+_SPELLED = {"match": "MATCH_RECOGNIZE"}
 
 
 def not_understood(what: str) -> Uses:
@@ -117,6 +136,8 @@ def row_effect(node: exp.Expr) -> Effect:
     for name, clause in node.args.items():
         if clause and name in ROW_CLAUSES and not _is_always_true(clause):
             effect |= ROW_CLAUSES[name]
+    if any(each.this.name in _FILTERING_SETTINGS for each in node.args.get("settings") or ()):
+        effect |= Effect.FILTERED
     return effect
 
 
@@ -124,7 +145,11 @@ def _is_always_true(clause: object) -> bool:
     """Macros write `where true` or `where 1 = 1`, so that they can add conditions with `and`."""
     if not isinstance(clause, exp.Where):
         return False
-    condition = clause.this.unnest()
+    whole = clause.this.unnest()
+    return all(map(_is_true, whole.flatten() if isinstance(whole, exp.And) else [whole]))
+
+
+def _is_true(condition: exp.Expr) -> bool:
     if isinstance(condition, exp.EQ):
         return isinstance(condition.this, exp.Literal) and condition.this == condition.expression
     return isinstance(condition, exp.Boolean) and bool(condition.this)
