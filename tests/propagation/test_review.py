@@ -45,6 +45,8 @@ def test_a_text_that_stays_true_is_published(edges, text):
         ("a copy+joined> m rename> b.y", "Text", "a join or a rename gives it a role"),
         ("a rename> b.y, a rename> b.z", "Text", "a join or a rename gives it a role"),
         ("a copy+regrained> b", KEY, "about another table's grain"),
+        ("a copy+regrained> b", "Unique ID.", "about another table's grain"),
+        ("a copy+joined> b", "The email. Never null.", "about another table's grain"),
         ("b copy+regrained> a", KEY, "about another table's grain"),
         (f"a {BRANCH} b", KEY, "about another table's grain"),
         ("a expression+converted> b.y", "Text", "cast that changes the meaning"),
@@ -81,6 +83,7 @@ def test_a_doubtful_text_waits_until_it_is_accepted(edges, text, reason):
         *("Not documented", "Not yet documented.", "No description provided", "Undocumented"),
         *("Description to be added", "This column has no description yet.", "Add a description"),
         *("Lorem ipsum dolor sit amet", "Description goes here", "Documentation pending"),
+        *("Same as above.", "See the column below", "A description of this column"),
     ],
 )
 def test_a_placeholder_goes_nowhere_but_lets_a_real_text_by(text):

@@ -93,7 +93,9 @@ _PLACEHOLDERS = (
     "to ?do|fixme|tb[acd]|wip|n ?a|none|null|nil|x{3,}|unknown|placeholder( text)?|lorem ipsum.*",
     # "Not documented yet", "Description to be added", "This column has no description".
     f"({_THIS_COLUMN} )?({_DOCS} )?((is|has) )?({_ABSENT})( yet| later)?( for {_THIS_COLUMN})?",
-    f"((column|field) )?{_DOCS}( (goes )?here)?",
+    f"(a )?((column|field) )?{_DOCS}( (goes )?here| (of|for) {_THIS_COLUMN})?",
+    # These point at a neighbour that a copy does not have.
+    "(see|as|same as) (the )?(column )?(above|below)|ditto",
     "(please )?(add|enter|insert|write|provide|fill in) (a |your )?(column )?description( .*)?",
 )
 # A note to the author, whatever follows. Case counts here: "Todo item's title" is a description.
@@ -105,7 +107,10 @@ _ABOUT_GRAIN = (
     "(one|1|single|unique) (row|record|entry|line) (per|for (each|every))",
     "(unique|uniquely|distinct|identifies|identifier|id|key)( [^ ]+){0,4} (rows?|records?)",
     "(row|record) (id|identifier|key|number)",
-    "(is|are|be|always) unique|unique (per|across|within|in|and|not)|^unique$|no duplicates",
+    "(is|are|be|always) unique|unique (per|across|within|in|and|not)|no duplicates",
+    "^(a |the )?unique( id| identifier)?$",
+    # An outer join or a union can add nulls.
+    "(never|cannot be|can t be) (null|empty|missing)|^not null|always (present|populated)",
     "this (table|model|view|dimension)|the table",
 )
 
