@@ -162,6 +162,25 @@ def test_accepting_a_column_that_was_rejected_names_the_entry_in_the_way(entry):
     assert reach.with_changes(accept="db.b.x", reject=[]).backfill.height == 1
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "is_published"),
+    [
+        ("wards.code", "Ward_Code", True),
+        ("stg_countries.name", "country_name", True),
+        ("stg_countries.name", "ship_country_name", False),
+        ("calendar.day", "death_day", False),
+    ],
+)
+def test_adding_the_joined_tables_own_name_gives_no_role(old, new, is_published):
+    published, proposed = outcomes(f"{old} rename+joined> m.{new}", {old: "Text"})
+    assert (len(published), len(proposed)) == (is_published, not is_published)
+
+
+def test_a_role_can_come_from_the_table_that_joined_the_column():
+    edges = "calendar.day copy+joined> deaths.day rename> m.death_day"
+    assert list(outcomes(edges, {"calendar.day": "Text"})[1]) == ["m.death_day"]
+
+
 def test_a_rename_has_no_role_just_because_an_expression_reads_the_same_column():
     assert outcomes("a rename> b.y, a expression> b.z", {"a": "A"}) == ({"b.y": "A"}, {})
 

@@ -124,7 +124,7 @@ class Explanation(Result):
 
     def _published_path(self) -> str:
         inheritance = self._simulation.inheritance
-        if inheritance.overruled[self._home]:
+        if inheritance.only_by_accept[self._home]:
             return _ACCEPTED
         routes = inheritance.routes
         if routes.start[self._home] == routes.origin[self._home]:
@@ -132,7 +132,7 @@ class Explanation(Result):
             return self._action_path() if is_reached else _ACCEPTED
         routes = routes if routes.climbed[self._home] else inheritance.downward
         steps = [self._home]
-        while routes.previous[steps[-1]] != NONE and not inheritance.overruled[steps[-1]]:
+        while routes.previous[steps[-1]] != NONE and not inheritance.only_by_accept[steps[-1]]:
             steps.append(routes.previous[steps[-1]])
         labels = [self._network.names.label(step) for step in reversed(steps)]
         return _path_line(labels, "through an agreeing union, or an accepted column")

@@ -1,5 +1,9 @@
 """Which text each column should get, and by what route, were there no limits.
 
+Texts spread from the described columns, once down and once up, over the edges that `safety` has no
+doubt about; the nearer of the two is `safe`. To find `proposals`, they spread again to the columns
+that are still empty, over doubtful edges and between columns of the same name.
+
 Twins count as one column here, so the arrays have their values at homes only.
 """
 
@@ -28,6 +32,7 @@ class Routes(NamedTuple):
     start: Array
     # How many tables away the origin is.
     distance: Array
+    # Whether it has gone upstream, whether it came through a joined table, and the worst Reason.
     climbed: Array
     joined: Array
     doubt: Array
@@ -92,6 +97,7 @@ class Inheritance:
 
     @property
     def is_whole(self) -> bool:
+        """Whether this speaks of the whole lineage, and not of one family of columns."""
         return self.within is True
 
     @cached_property
@@ -117,7 +123,7 @@ class Inheritance:
 
     @cached_property
     def safe(self) -> Routes:
-        """The nearest route that needs nobody's word.
+        """The nearest route that needs no review.
 
         At equal distance, the text from where the values come from beats one that has climbed.
         """
@@ -132,14 +138,14 @@ class Inheritance:
         return np.asarray(named & self.proposals.has_text) if named.any() else named
 
     @cached_property
-    def overruled(self) -> Array:
+    def only_by_accept(self) -> Array:
         """The accepted columns that would have no text otherwise, whatever the limits."""
         return np.asarray(self.accepted & ~self.safe.has_text)
 
     @cached_property
     def downward(self) -> Routes:
         """The safe routes downstream, from described columns and from accepted proposals."""
-        if not self.overruled.any():
+        if not self.only_by_accept.any():
             return self._from_above
         # From here on, such a text is treated as though the person had written it there.
         written = self._origins._replace(
@@ -148,12 +154,12 @@ class Inheritance:
             start=np.arange(len(self.network)),
             distance=self.proposals.distance,
         )
-        return self._spread(written.where(self.overruled, self._origins), self._down)
+        return self._spread(written.where(self.only_by_accept, self._origins), self._down)
 
     @cached_property
     def routes(self) -> Routes:
         """The route that we would publish for each column. Accepting only ever adds to these."""
-        return self.downward.where(self.overruled | (self.safe.origin == NONE), self.safe)
+        return self.downward.where(self.only_by_accept | (self.safe.origin == NONE), self.safe)
 
     @cached_property
     def proposals(self) -> Routes:
@@ -227,8 +233,8 @@ class Inheritance:
         while len(senders):
             receiver, offers = self._offers(routes, links, senders, with_doubts)
             text, is_best = self.network.text[offers.origin], is_first(receiver)
-            is_opening = is_best & (first_text[receiver] == NONE)
-            first_text[receiver[is_opening]] = text[is_opening]
+            is_first_offer = is_best & (first_text[receiver] == NONE)
+            first_text[receiver[is_first_offer]] = text[is_first_offer]
             routes.disputed[receiver[offers.disputed | (text != first_text[receiver])]] = True
             np.subtract.at(offers_needed, receiver, 1)
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from toolkit.lineage import SAFE_KINDS
 from toolkit.propagation.network import Array, Network, is_first, pair_key
+from toolkit.urns import name_of
 
 
 class Reason(IntEnum):
@@ -170,9 +171,11 @@ class Rules:
         is_copy = is_link & network.edges["kind"].is_in([*SAFE_KINDS, "unknown"]).to_numpy()
         _, use = np.unique(pair_key(parent, network["table_id"][child]), return_inverse=True)
         is_repeated = pl.lit(pl.Series(np.bincount(use, is_copy)[use] > 1))
-        renamed = of("source", "name_id") != of("target", "name_id")
+        renamed = network["name_id"][parent] != network["name_id"][child]
+        has_new_name = renamed.copy()
+        has_new_name[renamed] = ~_only_adds_table_name(network, parent[renamed], child[renamed])
         edges = network.edges.with_columns(
-            parent=parent, child=child, is_link=is_link, renamed=renamed
+            parent=parent, child=child, is_link=is_link, renamed=renamed, has_new_name=has_new_name
         )
         is_table = of("target", "column").is_null()
 
@@ -192,7 +195,7 @@ class Rules:
         going_down = {
             Reason.MERGED: is_merged & ~pl.col("union_branch"),
             Reason.FILTERED: is_table & pl.col("filtered"),
-            Reason.ROLE: pl.col("renamed") & (pl.col("joined") | is_repeated),
+            Reason.ROLE: pl.col("has_new_name") & (pl.col("joined") | is_repeated),
             Reason.GRAIN: is_table & pl.col("regrained"),
         }
         going_up = going_down | {
@@ -225,6 +228,18 @@ class Rules:
         }.items():
             doubt[applies] = np.maximum(doubt[applies], reason)
         return doubt
+
+
+def _only_adds_table_name(network: Network, parent: Array, child: Array) -> Array:
+    """Which renames are like `customers.name as customer_name`, and so say nothing new."""
+    old, new = (network.nodes["column"].gather(end).str.to_lowercase() for end in (parent, child))
+    # The last word of each table's name, in the singular.
+    tables = network.lineage.datasets.select(name_of(pl.col("dataset"))).to_series()
+    nouns = tables.str.to_lowercase().str.extract(r"([^._]+)$")
+    nouns = nouns.str.replace("ies$", "y").str.replace("([^s])s$", "$1")
+    return (
+        (new == nouns.gather(network["dataset_id"][parent]) + "_" + old).fill_null(False).to_numpy()
+    )
 
 
 def _worst(conditions: dict[Reason, pl.Expr]) -> pl.Expr:

@@ -71,7 +71,11 @@ class Simulation:
 
     @cached_property
     def arrivals(self) -> Arrivals:
-        """Depth goes on counting through a union, from its deepest branch."""
+        """When each column's text gets to it, going by the action's walk.
+
+        The action does not cross a union, so the walk begins again there. The depth and the time
+        then go on counting from the union's deepest and latest branch.
+        """
         network, trail, inheritance = self.network, self.trail, self.inheritance
         branch, union = _union_branches(inheritance)
         branch_start = inheritance.downward.start[network.home[branch]]
@@ -79,6 +83,7 @@ class Simulation:
         depth, sent_at = np.r_[trail.depth, np.inf], np.r_[trail.sent_at(), np.inf]
         heard_at = np.r_[np.where(trail.depth > 0, trail.millis, -np.inf), np.inf]
         branch_row = self._rows_of(inheritance.downward)[branch]
+        # For each start of a walk, how deep and how late the text already is there.
         depth_before, sent_before = np.zeros(len(network)), np.full(len(network), -np.inf)
         # Unions can be made from unions. Each round settles one more level of them.
         while True:
@@ -139,6 +144,7 @@ class Simulation:
         keeps_value[on_edge] = rules["value_doubt"][trail.edge[on_edge]] == NO_DOUBT
         climbed, joined = np.zeros((2, len(sender)), bool)
         first_rows = np.searchsorted(trail.depth, np.arange(1, trail.depth.max(initial=0) + 2))
+        # One depth at a time, each row takes over what its parent has met, and adds its own hop.
         for first, stop in pairwise(first_rows):
             parent = trail.parent[first:stop]
             climbed[first:stop], joined[first:stop] = climbed[parent], joined[parent]
@@ -169,7 +175,7 @@ class Simulation:
         verdict[routes.disputed[home]] = Reason.DISPUTED
         verdict[~network["in_schema"][home]] = Reason.NO_FIELD
         verdict[is_published] = Reason.FILLED
-        is_doubted = (doubt != NO_DOUBT) & ~(is_published & self.inheritance.overruled[home])
+        is_doubted = (doubt != NO_DOUBT) & ~(is_published & self.inheritance.only_by_accept[home])
         verdict[is_doubted] = doubt[is_doubted]
         verdict[network.is_described[home]] = Reason.DESCRIBED
         return verdict
@@ -249,7 +255,7 @@ class Simulation:
         row, depth = self.arrivals.row[written[homes]], self.arrivals.depth[written[homes]]
         via, move = trail.node[trail.parent[row]], trail.move[row]
 
-        # The action makes no write to a union, nor to a column that only a person's word fills.
+        # The action makes no write to a union, nor to a column that only `accept` fills.
         is_ours = ~is_in_limits[written[homes]] | (trail.depth[row] == 0)
         accepted = self.inheritance.accepted[homes] & is_ours
         relationships, by_name = pl.Series([*RELATIONSHIPS, "same name"]), len(RELATIONSHIPS)
@@ -306,7 +312,7 @@ def _union_branches(inheritance: Inheritance) -> tuple[Array, Array]:
     rules, routes = inheritance.rules, inheritance.downward
     child = rules["child"]
     is_start = (routes.start[child] == child) & (routes.previous[child] != NONE)
-    branches = rules["is_link"] & is_start & ~inheritance.overruled[child]
+    branches = rules["is_link"] & is_start & ~inheritance.only_by_accept[child]
     return rules["source"][branches], child[branches]
 
 
