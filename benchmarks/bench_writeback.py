@@ -1,6 +1,8 @@
 """Writing descriptions back into a dbt project, beside real dbt-osmosis."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -19,6 +21,8 @@ COLUMNS = 12
 MODELS_IN_A_FOLDER = 25
 # Each source feeds a staging model, which feeds these many others.
 CHILDREN = 4
+# dbt takes minutes for more models than these, so a larger project repeats this one.
+MOST_FOR_DBT = 500
 
 
 def run(tool, program, folder, *arguments):
@@ -33,6 +37,8 @@ def built_project(models):
     folder = scratch() / f"writeback-{models}"
     if (folder / "target/catalog.json").exists():
         return folder
+    if models > MOST_FOR_DBT:
+        return repeated_project(folder, models // MOST_FOR_DBT)
     folder.mkdir(exist_ok=True)
     files = {
         "dbt_project.yml": {
@@ -72,6 +78,30 @@ def built_project(models):
     return folder
 
 
+def repeated_project(folder, times):
+    """Renamed copies of the largest project that dbt builds, with its artifacts renamed alike."""
+    original = built_project(MOST_FOR_DBT)
+
+    def renamed(text, copy):
+        return re.sub(r"\b(feed|stg|mart|area|sources)(?=\d|\.yml)", rf"\1_{copy}_", text)
+
+    for path in original.glob("models/**/*.*"):
+        for copy in range(times):
+            target = folder / renamed(str(path.relative_to(original)), copy)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_text(renamed(path.read_text(), copy))
+    shutil.copy(original / "dbt_project.yml", folder)
+    (folder / "target").mkdir()
+    for name in ("target/manifest.json", "target/catalog.json"):
+        artifact = json.loads((original / name).read_text())
+        for section in ("nodes", "sources"):
+            text = json.dumps(artifact.pop(section))
+            copies = (json.loads(renamed(text, copy)) for copy in range(times))
+            artifact[section] = {key: node for nodes in copies for key, node in nodes.items()}
+        (folder / name).write_text(json.dumps(artifact))
+    return folder
+
+
 @contextmanager
 def fresh_copy(models):
     """A copy to edit. Afterwards it must hold every description, or the time means nothing."""
@@ -103,7 +133,7 @@ def osmosis(size):
         yield lambda: run("osmosis", "dbt-osmosis", root, *arguments, "--profiles-dir", ".")
 
 
-@case("write-back, with nothing to change", (50, 500, 5_000), "models")
+@case("write-back, with nothing to change", (500,), "models")
 def second_run(size):
     with fresh_copy(size) as root:
         write_back(root)
