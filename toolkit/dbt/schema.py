@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 
 class ColumnMeta(Struct, gc=False):
@@ -18,10 +18,6 @@ class Column(Struct, gc=False):
     data_type: str | None = None
     meta: ColumnMeta | None = None
     config: ColumnConfig | None = None
-
-    def copy_mark(self) -> Any:
-        mark = self.meta and self.meta.toolkit_copy
-        return mark or (self.config and self.config.meta and self.config.meta.toolkit_copy)
 
 
 class Period(Struct, gc=False):
@@ -136,6 +132,7 @@ class Manifest(Artifact):
     sources: dict[str, Node]
     groups: dict[str, Group] | None = None
     docs: dict[str, Doc] | None = None
+    disabled: dict[str, Raw] | list[Raw] | None = None  # a list before dbt 1.0
 
     def tables(self) -> dict[str, Node]:
         """The models, seeds, snapshots and sources, by unique id."""

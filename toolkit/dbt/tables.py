@@ -28,6 +28,7 @@ def node_frame(
 ) -> pl.DataFrame:
     """A row for each node."""
     each = list(nodes.values())
+    # Our marks are taken out of `meta`, and what they mark does not count as people's.
     metas = [_meta(n) for n in each]
     copy_marks = [meta and meta.pop(marks.COPY_MARK, None) for meta in metas]
     is_copy = pl.lit(_are_copies(each, copy_marks, doc_blocks))
@@ -42,15 +43,14 @@ def node_frame(
     def texts(name: str) -> pl.Expr:
         return _lists(map(attrgetter(name), each))
 
-    def path(name: str) -> pl.Expr:
-        return text(name).str.replace_all("\\", "/", literal=True)
-
     def limit(name: str) -> pl.Series:
         minutes = [n.freshness and _minutes(getattr(n.freshness, name)) for n in each]
         return (pl.Series(minutes, dtype=pl.Float64) * _MICROSECONDS_IN_A_MINUTE).cast(
             pl.Duration("us")
         )
 
+    description = text("description")
+    contracts = [bool(n.config.contract and n.config.contract.enforced) for n in each]
     frame = pl.DataFrame({"unique_id": list(nodes)}, schema={"unique_id": pl.String}).with_columns(
         resource_type=text("resource_type"),
         name=text("name"),
@@ -61,16 +61,14 @@ def node_frame(
         meta=_json_objects(metas),
         labels=_json_objects([n.config.labels for n in each]),
         group=text("group", "config.group"),
-        path=path("original_file_path"),
-        patch_path=pl.when(text("resource_type") == "source")
-        .then(path("original_file_path"))
-        .otherwise(path("patch_path").str.split("://").list.last()),
+        path=text("original_file_path"),
+        patch_path=text("patch_path"),
         source_name=text("source_name"),
         version=pl.Series([n.version for n in each], dtype=pl.String, strict=False),
-        description=pl.when(~is_copy).then(text("description")),
-        copied_description=pl.when(is_copy).then(text("description")),
+        description=pl.when(~is_copy).then(description),
+        copied_description=pl.when(is_copy).then(description),
         materialized=text("config.materialized"),
-        has_contract=pl.Series([_has_contract(n) for n in each], dtype=pl.Boolean),
+        has_contract=pl.Series(contracts, dtype=pl.Boolean),
         location=pl.Series(list(map(_location, each, metas)), dtype=pl.String),
         database=text("database"),
         schema=text("schema"),
@@ -86,7 +84,7 @@ def node_frame(
         warn_after=limit("warn_after"),
         error_after=limit("error_after"),
     )
-    return _with_urns(frame, options)
+    return _with_urns(_with_plain_paths(frame), options)
 
 
 def column_frame(
@@ -106,25 +104,31 @@ def column_frame(
     unbuilt = declared.filter(is_unbuilt.gather(declared["node"]))
     unbuilt = unbuilt.with_columns(name="key", in_catalog=False)
 
-    name = pl.col("name")
-    text, any_comment = _unless_empty(pl.col("description")), _unless_empty(pl.col("comment"))
-    is_copy = pl.col("is_copy").fill_null(False)
-    # With persist_docs, the warehouse's comment is our copy too, though perhaps an earlier one.
-    is_persisted = (
-        is_copy & any_comment.is_not_null() & (pl.col("persists") | any_comment.eq_missing(text))
+    columns = pl.concat([built, unbuilt], how="diagonal").with_columns(
+        _unless_empty(pl.col("description")),
+        _unless_empty(pl.col("comment")),
+        pl.col("is_copy").fill_null(False),
     )
-    written, comment = pl.when(~is_copy).then(text), pl.when(~is_persisted).then(any_comment)
+    name, text, comment, is_copy = map(pl.col, ["name", "description", "comment", "is_copy"])
+    # With persist_docs, the warehouse's comment is our copy too, though perhaps an earlier one.
+    is_persisted = is_copy & comment.is_not_null() & (pl.col("persists") | comment.eq_missing(text))
+    without_copies = columns.with_columns(
+        description=pl.when(~is_copy).then(text),
+        comment=pl.when(~is_persisted).then(comment),
+        copied_description=pl.when(is_copy).then(text),
+        copy_is_persisted=is_persisted,
+    )
     # This is how DataHub's dbt source words a column that has two different texts.
-    both = pl.format("dbt comment: {}\n\ndbt model description: {}", comment, written)
-    return pl.concat([built, unbuilt], how="diagonal").select(
+    both = pl.format("dbt comment: {}\n\ndbt model description: {}", comment, text)
+    return without_copies.select(
         unique_id=pl.lit(pl.Series(list(nodes), dtype=pl.String)).gather("node"),
         column=name.str.to_lowercase() if options.convert_column_urns_to_lowercase else name,
         name=name,
-        description=pl.when(comment != written).then(both).otherwise(pl.coalesce(comment, written)),
+        description=pl.when(comment != text).then(both).otherwise(pl.coalesce(comment, text)),
         data_type="data_type",
         in_catalog="in_catalog",
-        copied_description=pl.when(is_copy).then(text),
-        copy_is_persisted=is_persisted,
+        copied_description="copied_description",
+        copy_is_persisted="copy_is_persisted",
     )
 
 
@@ -132,11 +136,15 @@ def _declared_columns(nodes: list[schema.Node], doc_blocks: dict[str, list[str]]
     """The manifest's columns, with whether each `is_copy` and its node `persists` descriptions."""
     tables = [node.columns or {} for node in nodes]
     columns = list(chain.from_iterable(map(dict.values, tables)))
-    copy_marks = list(map(schema.Column.copy_mark, columns))
-    persists = pl.Series(list(map(_persists_column_docs, nodes)), dtype=pl.Boolean)
+    copy_marks = [
+        (column.meta and column.meta.toolkit_copy)
+        or (column.config and column.config.meta and column.config.meta.toolkit_copy)
+        for column in columns
+    ]
+    persists = [bool(n.config.persist_docs and n.config.persist_docs.columns) for n in nodes]
     return _columns(tables, "description", "data_type").with_columns(
         is_copy=_are_copies(columns, copy_marks, doc_blocks),
-        persists=pl.lit(persists).gather("node"),
+        persists=pl.lit(pl.Series(persists, dtype=pl.Boolean)).gather("node"),
     )
 
 
@@ -174,6 +182,17 @@ def group_frame(groups: dict[str, schema.Group]) -> pl.DataFrame:
         rows.append((group.name, group.description or None, group.owner.name, emails))
     types = dict.fromkeys(["name", "description", "owner_name"], pl.String)
     return pl.DataFrame(rows, schema={**types, "owner_emails": pl.List(pl.String)}, orient="row")
+
+
+def _with_plain_paths(nodes: pl.DataFrame) -> pl.DataFrame:
+    """Paths with forward slashes. A source's `patch_path` is the file that declares it."""
+    path = pl.col("path").str.replace_all("\\", "/", literal=True)
+    patch_path = pl.col("patch_path").str.replace_all("\\", "/", literal=True)
+    without_package = patch_path.str.replace("^[^/]*://", "")
+    is_source = pl.col("resource_type") == "source"
+    return nodes.with_columns(
+        path=path, patch_path=pl.when(is_source).then(path).otherwise(without_package)
+    )
 
 
 def _with_urns(nodes: pl.DataFrame, options: UrnOptions) -> pl.DataFrame:
@@ -250,14 +269,6 @@ def _without_our_freshness(node: schema.Node, meta: dict[str, Any]) -> schema.No
     mark = meta.pop(marks.FRESHNESS_MARK)
     ours = marks.our_freshness_keys(mark, node.loaded_at_field, node.freshness)
     return msgspec.structs.replace(node, **dict.fromkeys(ours))
-
-
-def _has_contract(node: schema.Node) -> bool:
-    return bool(node.config.contract and node.config.contract.enforced)
-
-
-def _persists_column_docs(node: schema.Node) -> bool:
-    return bool(node.config.persist_docs and node.config.persist_docs.columns)
 
 
 def _snapshot_columns(node: schema.Node) -> list[str]:
