@@ -15,7 +15,7 @@ def write_dbt(*arguments):
 
 @pytest.fixture
 def _saved():
-    shop()
+    shop({"models/other.sql": "select 1 as one"})
     tk.propagate(tk.column_lineage(build())).save("choices/propagation.yml")
 
 

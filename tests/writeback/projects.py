@@ -5,6 +5,7 @@ test_real_dbt.py checks the same behaviour against dbt itself.
 
 import json
 import re
+from contextlib import contextmanager
 from pathlib import Path
 from textwrap import dedent
 
@@ -85,13 +86,19 @@ def build(columns=("status", "amount"), version="1.10.23", comments=None, adapte
         for each in nodes
     }
     target = write_project(ROOT / "target", *nodes, catalog=catalog, adapter=adapter)
-    manifest = json.loads((target / "manifest.json").read_text())
-    manifest["metadata"]["dbt_version"] = version
-    manifest["docs"] = {
-        name: {"name": name, "block_contents": text} for name, text in _doc_blocks().items()
-    }
-    (target / "manifest.json").write_text(json.dumps(manifest))
+    with edited_manifest() as manifest:
+        manifest["metadata"]["dbt_version"] = version
+        manifest["docs"] = {
+            name: {"name": name, "block_contents": text} for name, text in _doc_blocks().items()
+        }
     return tk.load_dbt(target)
+
+
+@contextmanager
+def edited_manifest():
+    manifest = json.loads(read("target/manifest.json"))
+    yield manifest
+    (ROOT / "target/manifest.json").write_text(json.dumps(manifest))
 
 
 def plan(project=None, **options):

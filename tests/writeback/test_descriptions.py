@@ -11,6 +11,7 @@ from tests.writeback.projects import (
     STAGING,
     build,
     edit,
+    edited_manifest,
     plan,
     read,
     shop,
@@ -22,8 +23,16 @@ from tests.writeback.projects import (
 
 TEXT = "How far the order has got."
 DECLARED = "version: 2\nmodels:\n  - name: stg\n    columns:\n      - name: status\n"
+DESCRIBES_AMOUNT = DECLARED.replace("status", "amount\n        description: In pence.")
 FINAL = {"models/final.sql": "select status, amount from {{ ref('stg') }}"}
 DOCS = {"models/docs.md": "{% docs status %}\nFrom a block.\n{% enddocs %}"}
+
+
+def reload_with(**fields):
+    with edited_manifest() as manifest:
+        for node in manifest["nodes"].values():
+            node.update(fields)
+    return tk.load_dbt(ROOT)
 
 
 def without_digests(text):
@@ -65,6 +74,8 @@ def test_an_older_dbt_gets_the_mark_outside_config():
         "    columns:\n      - name: status\n        config:\n",
         "    columns:\n    - {name: amount, meta: &m {a: 1}}\n    - name: status\n      meta: *m\n",
         "    columns:\n    - &a {name: amount, tags: [x]}\n    - <<: *a\n      name: status\n",
+        "    columns:\n    - &a {name: id, description: ''}\n    - <<: *a\n      name: status\n",
+        "    columns:\n    - # a well-known one\n      name: amount\n",
     ],
 )
 def test_a_copy_follows_its_origin_and_is_withdrawn_with_it(columns):
@@ -79,7 +90,14 @@ def test_a_copy_follows_its_origin_and_is_withdrawn_with_it(columns):
     assert "toolkit" not in read("models/schema.yml")
 
 
-@pytest.mark.parametrize("before", [DECLARED, "models:\n  - name: stg\n    description: Ours.\n"])
+@pytest.mark.parametrize(
+    "before",
+    [
+        DECLARED,
+        DECLARED + '        description: ""  # fill me in\n',
+        "models:\n  - name: stg\n    description: Ours.\n",
+    ],
+)
 def test_withdrawing_restores_the_file(before):
     shop({"models/schema.yml": before})
     write_back()
@@ -117,11 +135,52 @@ def test_text_written_since_the_manifest_was_built_stays():
 
 
 def test_a_model_deleted_since_the_manifest_was_built_is_a_problem():
-    shop()
+    shop({"models/other.sql": "select 1 as one"})
     project = build()
     (ROOT / "models/stg.sql").unlink()
     edits = plan(project)
     assert edits.diff == "" and "manifest is older" in edits.problems["reason"].item()
+
+
+def test_a_checkout_without_any_sql_still_gets_its_entries():
+    shop()
+    project = build()
+    (ROOT / "models/stg.sql").unlink()
+    assert actions(plan(project)) == [("stg", "status", "add")]
+
+
+def test_a_source_whose_name_jinja_computes():
+    shop(DOCS | {"models/schema.yml": DESCRIBES_AMOUNT})
+    edit("models/sources.yml", "name: raw", "name: \"{{ var('source', 'raw') }}\"")
+    edit("models/sources.yml", TEXT, "\"{{ doc('status') }}\"")
+    assert write_back().frame.select("table", "text").sort("table").rows() == [
+        ("raw.orders", "In pence."),
+        ("stg", "{{ doc('status') }}"),
+    ]
+
+
+@pytest.mark.parametrize("text", [TEXT, "\"{{ doc('status') }}\""])
+def test_a_manifest_without_sql_withdraws_nothing(text):
+    """`dbt parse` writes such a manifest. It may also be older than the copies."""
+    shop(DOCS)
+    edit("models/sources.yml", TEXT, text)
+    build()
+    stale = reload_with(compiled_code=None)
+    write_back()
+    assert plan(stale).diff == ""
+    write({"models/sources.yml": read("models/sources.yml").replace(TEXT, f'"{TEXT}\\n"')})
+    build()
+    edits = plan(reload_with(compiled_code=None))
+    assert edits.diff == "" and edits.problems["column"].to_list() == ["status"]
+
+
+def test_a_copy_stays_while_its_origin_is_disabled():
+    shop({"models/schema.yml": DESCRIBES_AMOUNT})
+    write_back()
+    with edited_manifest() as manifest:
+        manifest["disabled"] = {"model.shop.stg": [manifest["nodes"].pop("model.shop.stg")]}
+    edits = plan(tk.load_dbt(ROOT))
+    assert edits.diff == "" and edits.problems["column"].to_list() == ["amount"]
 
 
 def test_a_copy_stays_while_the_sql_cannot_be_read():
@@ -137,6 +196,15 @@ def test_a_copy_of_a_comment_stays_without_the_catalog_and_is_a_problem():
     (ROOT / "target/catalog.json").unlink()
     edits = plan(tk.load_dbt(ROOT))
     assert edits.diff == "" and edits.problems["column"].to_list() == ["amount"]
+
+
+def test_without_the_catalog_only_a_column_that_the_sql_names_is_added():
+    shop({"models/star.sql": "select * from {{ source('raw', 'orders') }}"})
+    build()
+    (ROOT / "target/catalog.json").unlink()
+    edits = plan(tk.load_dbt(ROOT))
+    assert actions(edits) == [("star", "status", "skip"), ("stg", "status", "add")]
+    assert "star" not in edits.diff and edits.problems.height == 1
 
 
 def test_a_copy_goes_when_its_column_is_computed_or_dropped():
@@ -174,12 +242,18 @@ def test_a_copy_goes_up_to_a_source():
 
 def test_no_column_is_added_to_the_definition_of_an_external_table():
     shop({"models/schema.yml": DECLARED.replace("status", "amount\n        description: Pence.")})
-    write({"packages.yml": "packages: [{package: dbt-labs/dbt_external_tables}]"})
     edit("models/sources.yml", "name: orders\n", "name: orders\n        external: {location: x}\n")
     assert ("raw.orders", "amount", "skip") in actions(write_back())
 
 
-@pytest.mark.parametrize("template", ["{{ doc('status') }}", 'Note: {{doc("status")}} Really.'])
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{{ doc('status') }}",
+        'Note: {{doc("status")}} Really.',
+        "From a block. Or: {{ doc('status') }} {{ doc('status') }}",
+    ],
+)
 def test_a_doc_block_stays_a_doc_block(template):
     shop(DOCS)
     edit("models/sources.yml", TEXT, yaml.dump(template, default_style='"').strip())
@@ -210,6 +284,10 @@ def test_a_packages_doc_block_is_used_and_its_files_are_left_alone():
     edits = write_back()
     assert edits.files == ["models/schema.yml"] and "Left out: 1 description" in repr(edits)
     assert "{{ doc('status') }}" in edits.diff and '"feed:raw.orders.status"' in edits.diff
+
+    with edited_manifest() as manifest:
+        manifest["docs"]["doc.other.status"] = {"name": "status", "block_contents": "Not ours."}
+    assert "+        description: From a block." in plan(tk.load_dbt(ROOT)).diff
 
 
 def test_text_that_looks_like_jinja_stays_text():

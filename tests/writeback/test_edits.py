@@ -8,7 +8,7 @@ import pytest
 
 import toolkit as tk
 from tests.plots import assert_legible
-from tests.writeback.projects import ROOT, STAGING, build, plan, read, shop, snapshot, write
+from tests.writeback.projects import ROOT, STAGING, build, edit, plan, read, shop, snapshot, write
 from toolkit.writeback import edits as edits_module
 
 TWO_FILES = {
@@ -131,11 +131,21 @@ def test_a_project_that_cannot_be_read(files, message):
         plan(project)
 
 
-def test_a_broken_file_that_dbt_may_ignore():
-    shop({".dbtignore": "models/x.yml\n"})
+@pytest.mark.parametrize("content", ["{% broken", "models:\n  - name: stg\n"])
+def test_a_file_that_dbt_ignores_is_left_alone(content):
+    shop({".dbtignore": "x.*\n"})
     project = build()
-    write({"models/x.yml": "{% broken"})
+    write({"models/x.yml": content})
     assert plan(project).files == ["models/schema.yml"]
+
+
+def test_yaml_beside_a_nested_models_folder_is_not_dbts():
+    shop({"dbt_project.yml": "name: shop\nmodel-paths: [src/models]\n"})
+    build()
+    write({"src/deploy.yml": "a: 1\n---\nb: 2\n", "src/old.yml": "models:\n  - name: stg\n"})
+    (ROOT / "models").rename(ROOT / "src/models")
+    edit("target/manifest.json", '"models/', '"src/models/')
+    assert plan(tk.load_dbt(ROOT)).files == ["src/models/schema.yml"]
 
 
 def test_wrong_arguments():

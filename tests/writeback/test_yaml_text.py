@@ -105,6 +105,13 @@ def test_an_escaped_text_renders_as_itself(text):
             "a:\n  t: >\n    # one\n\n# b\nb:\n",
             "a:\n  t: >\n    # one\n  k:\n    - name: x\n\n# b\nb:\n",
         ),
+        ("a:\n  k:\n    # soon\n    []\n", "a:\n  k:\n    - name: x\n  # soon\n"),
+        ("a:\n  k: |  # soon\nb: 1\n", "a:\n  k:\n    - name: x\n  # soon\nb: 1\n"),
+        (
+            "a:\n  t: >\n    one\n      \nb:\n",
+            "a:\n  t: >\n    one\n      \n  k:\n    - name: x\nb:\n",
+        ),
+        ("a:\n  t: |\n  \n    one\n", "a:\n  t: |\n  \n    one\n  k:\n    - name: x\n"),
         ("z: &z 1\na:\n  t: *z\nb:\n", "z: &z 1\na:\n  t: *z\n  k:\n    - name: x\nb:\n"),
         ("a:\n  t:\t1\t# tab\n", "a:\n  t:\t1\t# tab\n  k:\n    - name: x\n"),
         ("---\na:\n    t: 😀\n...\n", "---\na:\n    t: 😀\n    k:\n      - name: x\n...\n"),
@@ -119,6 +126,12 @@ def test_a_new_item_follows_the_comments_and_the_spacing_of_the_others():
     before = 'k:\n- name: "a"\n\n- name: "b"\n  # tests: [unique]\n\n# Sources\ns: 1\n'
     after = edited(before, lambda content: content["k"].append({"name": "c"}))
     assert after == before.replace("\n# Sources", '\n- name: "c"\n\n# Sources')
+
+
+@pytest.mark.parametrize("below", ["\n      # later\n", "         \n"])
+def test_a_text_of_several_lines_swallows_nothing_below_it(below):
+    after = edited("a:\n  k: 1\n" + below, lambda content: content["a"].update(t="x\ny\n"))
+    assert after == 'a:\n  k: 1\n  t: "x\\ny\\n"\n' + below
 
 
 def test_comments_on_removed_lines_stay():

@@ -84,11 +84,20 @@ def _load(
     if name_is_instance:
         options = replace(options, platform_instance=options.platform_instance or name)
     doc_blocks = manifest.doc_blocks()
+    part = Part(
+        name,
+        artifacts,
+        options,
+        filters,
+        manifest.metadata.dbt_version,
+        disabled=frozenset(manifest.disabled if isinstance(manifest.disabled, dict) else ()),
+        ambiguous_docs=frozenset(doc for doc, texts in doc_blocks.items() if len(set(texts)) > 1),
+    )
     return Project(
         node_frame(nodes, doc_blocks, name, adapter, options),
         column_frame(nodes, doc_blocks, artifacts.read_catalog(), options),
         group_frame(manifest.groups or {}),
-        (Part(name, artifacts, options, filters, manifest.metadata.dbt_version),),
+        (part,),
     )
 
 

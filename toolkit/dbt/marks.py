@@ -5,7 +5,8 @@ and the text or the freshness is theirs.
 """
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -16,6 +17,8 @@ COPY_MARK = "toolkit_copy"
 FRESHNESS_MARK = "toolkit_freshness"
 # An edit goes unnoticed once in four billion times, and the mark still fits on a line.
 _DIGEST_CHARACTERS = 8
+# Several very short doc blocks could be placed in a text in countless ways.
+_MAX_PLACINGS = 1000
 
 
 def digest(value: object) -> str:
@@ -37,13 +40,26 @@ def is_unedited_copy(mark: Any, text: str, doc_blocks: Mapping[str, Sequence[str
     """
     if not isinstance(mark, dict):
         return False
-    names = mark.get("docs")
-    for name in names if isinstance(names, list) else []:
-        blocks = [block for block in doc_blocks.get(str(name), []) if block in text]
-        if not blocks:
-            return False
-        text = text.replace(max(blocks, key=len), " ", 1)
-    return mark.get("digest") == text_digest(text)
+    names = mark["docs"] if isinstance(mark.get("docs"), list) else []
+    blocks = [[each for each in doc_blocks.get(str(name), []) if each in text] for name in names]
+    own_texts = islice(_without_blocks(text, blocks), _MAX_PLACINGS)
+    return all(blocks) and any(text_digest(each) == mark.get("digest") for each in own_texts)
+
+
+def _without_blocks(text: str, blocks: list[list[str]]) -> Iterator[str]:
+    """The text with its doc blocks taken out, in each possible way.
+
+    There can be several, since a block's words may also occur in the text around it. `blocks`
+    has, for each `doc()` call in order, the texts that it may have given.
+    """
+    if not blocks:
+        yield text
+        return
+    for block in blocks[0]:
+        start = -1
+        while (start := text.find(block, start + 1)) >= 0:
+            for rest in _without_blocks(text[start + len(block) :], blocks[1:]):
+                yield f"{text[:start]} {rest}"
 
 
 def freshness_mark(settings: Mapping[str, object]) -> dict[str, str]:

@@ -17,13 +17,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Part:
-    """One of a project's manifests, and how DataHub ingests it."""
+    """One of a project's manifests, and how DataHub ingests it.
+
+    Attributes:
+        disabled: The unique ids of the nodes that this build has turned off.
+        ambiguous_docs: The names of doc blocks to which packages give different texts.
+    """
 
     name: str
     artifacts: Artifacts
     options: UrnOptions
     filters: dict[str, Any] = field(default_factory=dict)
     dbt_version: str | None = None
+    disabled: frozenset[str] = frozenset()
+    ambiguous_docs: frozenset[str] = frozenset()
 
     def ingestion_config(self, folder: Path) -> dict[str, Any]:
         """The config for DataHub's dbt source, over plain copies of the artifacts in `folder`."""

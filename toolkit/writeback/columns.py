@@ -16,12 +16,19 @@ _SQL_QUOTES = '"`[]'
 
 
 class ColumnNames:
-    """The columns of one table."""
+    """The columns of one table.
 
-    def __init__(self, in_catalog: dict[str, str], in_lineage: list[str]) -> None:
-        """`in_catalog` has the warehouse's spelling of each column."""
+    Attributes:
+        are_in_catalog: Whether the catalog has the table.
+        are_certain: Whether the catalog or the SQL shows its columns. If not, they come from
+            YAML upstream, through a `select *`, and may not exist.
+    """
+
+    def __init__(self, in_catalog: dict[str, str], in_lineage: list[str], is_listed: bool) -> None:
+        """`in_catalog` has the warehouse's spellings. `is_listed` if the SQL names every column."""
         self._in_catalog = in_catalog
         self.are_in_catalog = bool(in_catalog)
+        self.are_certain = self.are_in_catalog or is_listed
         columns = dict.fromkeys([*in_catalog, *in_lineage])
         self._columns = {column: position for position, column in enumerate(columns)}
         self._by_lower_case = {column.lower(): column for column in self._columns}
@@ -35,8 +42,11 @@ class ColumnNames:
         for unique_id, column, name in built.iter_rows():
             in_catalog[unique_id][column] = name
         in_lineage = dict(lineage.columns.group_by("dataset").agg("column").iter_rows())
+        listed = set(lineage.datasets.filter("complete")["dataset"])
         return {
-            unique_id: cls(in_catalog[unique_id], in_lineage.get(table.urn, []))
+            unique_id: cls(
+                in_catalog[unique_id], in_lineage.get(table.urn, []), table.urn in listed
+            )
             for unique_id, table in tables.items()
         }
 
@@ -82,8 +92,3 @@ def inherited_columns(model: Entry, version: Entry, names: ColumnNames) -> dict[
         for column, entry in own_columns(model, names).items()
         if (includes_all or entry["name"] in included) and entry["name"] not in excluded
     }
-
-
-def declared_columns(model: Entry, version: Entry, names: ColumnNames) -> dict[str, Entry]:
-    """The entry that dbt uses for each column. For an unversioned table, pass its entry twice."""
-    return inherited_columns(model, version, names) | own_columns(version, names)

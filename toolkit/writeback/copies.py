@@ -14,8 +14,9 @@ from toolkit.writeback.yaml_file import YamlFile
 class Copy:
     """A description as it stands in the YAML, and the name of the column that it comes from.
 
-    A withdrawn copy that persist_docs has left in the warehouse has an empty template. That makes
-    dbt clear the comment, and until then its mark keeps the comment from passing for a person's.
+    With persist_docs, dbt also stores the copy as a comment in the warehouse. Such a copy is
+    withdrawn in two steps. First its template becomes empty, so that dbt clears the comment while
+    the mark still says that the comment is ours. Once the comment has gone, the mark goes too.
     """
 
     template: str
@@ -71,17 +72,25 @@ def write_copy(
     is_new: bool = False,
 ) -> None:
     """Put a copy into an entry or, with None, take ours out. `is_new` if we add the entry too."""
-    if copy and copy == copy_in(entry):
+    current = copy_in(entry)
+    if copy and copy == current:
         return
     if is_peoples(entry):
         raise Skip(Obstacle.DESCRIBED)
+    # Many projects list their columns with `description: ""`, which withdrawing puts back.
+    old_mark = get_mark(entry, marks.COPY_MARK)
+    was_empty = "was_empty" in old_mark if current else "description" in entry
     if copy is None:
-        if copy_in(entry):
+        if current:
             remove_mark(file, entry, marks.COPY_MARK)
-            entry.pop("description", None)
+            entry["description"] = ""
+            if not was_empty:
+                del entry["description"]
         return
     file.prepare_to_edit(entry)
     mark = copy.mark()
+    if was_empty:
+        mark["was_empty"] = True
     if is_new or is_wholly_ours(entry):
         mark["entry"] = _digest(entry)
     set_mark(file, entry, marks.COPY_MARK, mark, in_config=in_config, is_column=is_column)

@@ -9,7 +9,7 @@ import polars as pl
 
 from toolkit.dbt import Project, templates
 from toolkit.propagation import Reach, judge_copies
-from toolkit.writeback.columns import ColumnNames, declared_columns
+from toolkit.writeback.columns import ColumnNames, inherited_columns, own_columns
 from toolkit.writeback.copies import Copy, copy_in
 from toolkit.writeback.entries import Entry
 from toolkit.writeback.folder import DbtFolder, Table
@@ -52,6 +52,10 @@ class Decisions:
         self._by_urn = {table.target_urn: table for table in tables} | {t.urn: t for t in tables}
         self._by_label = {self._label(table): table for table in tables}
         self._described = _describe(project)
+        self._ambiguous_docs = {name for part in project.parts for name in part.ambiguous_docs}
+        # A unique id is the resource type, the package and then the table's label.
+        disabled = (unique_id for part in project.parts for unique_id in part.disabled)
+        self._disabled_labels = tuple(f"{each.split('.', 2)[-1]}." for each in disabled)
         self._entries: dict[str, dict[str | None, Entry]] = {}
         self.names = ColumnNames.of_each(project, reach.lineage, folder.tables)
         self.by_table: dict[str, dict[str | None, Decision]] = defaultdict(dict)
@@ -80,10 +84,15 @@ class Decisions:
 
     def _doc_template(self, origin: Table, column: str | None, text: str) -> str | None:
         """The origin's description as its YAML has it, if that gives `text` through `doc()`."""
-        if self._described.get((origin.unique_id, column), _Described()).description != text:
-            return None
         template = str(self._entries_of(origin).get(column, {}).get("description"))
-        return template if templates.uses_only_docs(template) else None
+        if self._text_of(origin, column) != text or not templates.uses_only_docs(template):
+            return None
+        # Outside its package, such a name may lead to another package's block.
+        is_ambiguous = not self._ambiguous_docs.isdisjoint(templates.doc_names(template))
+        return None if is_ambiguous and origin.package != self._folder.name else template
+
+    def _text_of(self, table: Table, column: str | None) -> str | None:
+        return self._described[table.unique_id, column].description
 
     def _unpublished_copies(self) -> Iterator[tuple[Table, str | None, Copy, _Described]]:
         """Our copies in the YAML, on columns for which nothing is published now."""
@@ -91,7 +100,7 @@ class Decisions:
             for column, entry in self._entries_of(table).items():
                 if column in self.by_table[table.unique_id] or not (copy := copy_in(entry)):
                     continue
-                described = self._described.get((table.unique_id, column), _Described())
+                described = self._described[table.unique_id, column]
                 # A manifest that takes the text for a person's cannot judge the copy.
                 if described.copied_description or not described.description:
                     yield table, column, copy, described
@@ -100,7 +109,7 @@ class Decisions:
         unjudged = []
         for table, column, copy, described in self._unpublished_copies():
             if not copy.template:
-                # Only the catalog shows that the comment has gone.
+                # A withdrawn copy, kept while the warehouse had it as a comment. See `Copy`.
                 if self.names[table.unique_id].are_in_catalog:
                     self._withdraw(table, column, "The warehouse no longer has our comment.")
             elif column and self.names[table.unique_id].is_dropped(column):
@@ -120,20 +129,29 @@ class Decisions:
     def _to_judge(
         self, table: Table, column: str | None, copy: Copy, described: _Described
     ) -> tuple[Any, ...]:
+        """A row for `judge_copies`, with the columns in `_JUDGED`."""
         origin, origin_column = self._find_origin(copy.origin)
-        # The manifest has all of its own project, so an origin that is not in it was deleted.
-        is_deleted = origin is None and ":" not in copy.origin
-        text = described.copied_description or templates.own_text(copy.template)
+        # The manifest has all of its own project, but not all of a package or another project.
+        is_own = ":" not in copy.origin
+        is_disabled = f"{copy.origin}.".startswith(self._disabled_labels)
+        is_deleted = origin is None and is_own and not is_disabled
+        text = described.copied_description or templates.unescape(copy.template)
+        if origin and (origin_text := self._text_of(origin, origin_column)):
+            # A doc() that the manifest has not rendered yet, or a final line break, is no change.
+            is_same_doc = copy.template == self._doc_template(origin, origin_column, origin_text)
+            if is_same_doc or origin_text.rstrip() == text.rstrip():
+                text = origin_text
         origin_urn = origin.urn if origin else copy.origin
         return table.unique_id, table.urn, column, origin_urn, origin_column, text, is_deleted
 
     def _withdraw(self, table: Table, column: str | None, reason: str) -> None:
         left = None
-        if self._described.get((table.unique_id, column), _Described()).copy_is_persisted:
+        if self._described[table.unique_id, column].copy_is_persisted:
             left = Copy("", "withdrawn")
         self.by_table[table.unique_id][column] = Decision(left, reason)
 
     def _label(self, table: Table) -> str:
+        """The table's name in a mark's `from`."""
         is_own = table.package == self._folder.name
         return table.label if is_own else f"{table.package}:{table.label}"
 
@@ -156,7 +174,8 @@ class Decisions:
                     own = declaration.entry_of(table)
                     entries[None] = own if "description" in own else declaration.entry
                     names = self.names[table.unique_id]
-                    entries.update(declared_columns(declaration.entry, own, names).items())
+                    entries.update(inherited_columns(declaration.entry, own, names).items())
+                    entries.update(own_columns(own, names).items())
             self._entries[table.unique_id] = entries
         return self._entries[table.unique_id]
 
@@ -164,7 +183,7 @@ class Decisions:
 def _describe(project: Project) -> dict[tuple[str, str | None], _Described]:
     columns = project.columns.select("unique_id", "column", *_Described._fields).iter_rows()
     tables = project.nodes.select("unique_id", "description", "copied_description").iter_rows()
-    return {
-        **{(unique_id, None): _Described(*texts) for unique_id, *texts in tables},
-        **{(unique_id, column): _Described(*texts) for unique_id, column, *texts in columns},
-    }
+    described: dict[tuple[str, str | None], _Described] = defaultdict(_Described)
+    described |= {(unique_id, None): _Described(*texts) for unique_id, *texts in tables}
+    described |= {(unique_id, column): _Described(*texts) for unique_id, column, *texts in columns}
+    return described

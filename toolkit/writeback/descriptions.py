@@ -11,7 +11,7 @@ from toolkit.writeback.columns import inherited_columns, own_columns
 from toolkit.writeback.copies import Copy, copy_in, is_peoples, is_wholly_ours, write_copy
 from toolkit.writeback.decisions import Decisions
 from toolkit.writeback.entries import Entry, append_entry, get_setting, remove_entry, remove_mark
-from toolkit.writeback.folder import DbtFolder, Declaration, Table
+from toolkit.writeback.folder import DbtFolder, Declaration, EntryKey, Table
 from toolkit.writeback.outcomes import Action, Obstacle, Outcome, Skip, Subject
 from toolkit.writeback.yaml_file import YamlFile
 
@@ -21,7 +21,7 @@ _NOT_REPEATED = ("description", "tests", "data_tests")
 
 def write_descriptions(folder: DbtFolder, decisions: Decisions) -> Iterator[Outcome]:
     """Edit the files' content, with an outcome for each description that changes or is skipped."""
-    by_entry: dict[object, list[Table]] = defaultdict(list)
+    by_entry: dict[EntryKey, list[Table]] = defaultdict(list)
     for table in sorted(folder.own_tables.values(), key=lambda table: table.label):
         by_entry[table.key].append(table)
     for versions in by_entry.values():
@@ -126,8 +126,11 @@ class _TableWriter:
 
     def _write_column(self, column: str, copy: Copy | None) -> None:
         own, inherited = self.own.get(column), self.inherited.get(column)
-        if own is None and inherited is None and self._has_contract():
-            raise Skip(Obstacle.CONTRACT)
+        if own is None and inherited is None:
+            if self._has_contract():
+                raise Skip(Obstacle.CONTRACT)
+            if not self._names.are_certain:
+                raise Skip(Obstacle.UNKNOWN_COLUMN)
         declaration = self._folder.find_or_add(self._table)
         file, table_entry = declaration.file, declaration.entry_of(self._table)
         if own is not None and not is_wholly_ours(own):
@@ -156,7 +159,7 @@ class _TableWriter:
             entry = _repeat(file, self.inherited[column])
         elif self._may_be_declared_by_jinja:
             raise Skip(Obstacle.JINJA_NAME)
-        elif table_entry.get("external") and self._folder.creates_external_tables:
+        elif table_entry.get("external"):
             raise Skip(Obstacle.EXTERNAL)
         else:
             upper = self._folder.prefers_upper_case

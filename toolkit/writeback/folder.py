@@ -5,12 +5,13 @@ Entries are looked up in the files as they are now, which may be newer than the 
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
+
+from pathspec import GitIgnoreSpec
 
 from toolkit.dbt import Project, templates
 from toolkit.errors import ToolkitError, as_list
@@ -20,7 +21,7 @@ from toolkit.writeback.placement import Example, Habits
 from toolkit.writeback.yaml_file import YamlFile, read_if_exists
 
 PROJECT_FILE = "dbt_project.yml"
-_PACKAGE_LISTS = ("packages.yml", "dependencies.yml", "package-lock.yml")
+_KINDS_WITH_A_FILE = ("model", "seed", "snapshot")
 _PACKAGE_FOLDERS = ("dbt_packages", "dbt_modules")
 # The settings that name the folders in which dbt looks for YAML, with their defaults.
 _SEARCHED = {
@@ -33,6 +34,14 @@ _SEARCHED = {
 # From this release on, dbt reads meta, freshness and loaded_at_field under `config:`, and warns
 # about them elsewhere. Earlier ones ignore some of them there.
 _CONFIG_SINCE = (1, 10, 5)
+
+
+class EntryKey(NamedTuple):
+    """What finds a table's entry. The versions of a model have one between them."""
+
+    resource_type: str
+    source_name: str | None
+    name: str
 
 
 @dataclass(frozen=True)
@@ -60,9 +69,8 @@ class Table:
         return ".".join(filter(None, parts))
 
     @property
-    def key(self) -> tuple[str, str | None, str]:
-        """What finds its entry. The versions of a model have one between them."""
-        return self.resource_type, self.source_name, self.name
+    def key(self) -> EntryKey:
+        return EntryKey(self.resource_type, self.source_name, self.name)
 
 
 @dataclass(frozen=True)
@@ -98,42 +106,38 @@ class DbtFolder:
         settings = _read_settings(self.root)
         self.name = str(settings.get("name"))
         self._packages = self.root / str(settings.get("packages-install-path", "dbt_packages"))
+        ignore_file = (read_if_exists(self.root / ".dbtignore") or b"").decode(errors="replace")
+        self._ignored = GitIgnoreSpec.from_lines(ignore_file.splitlines())
         rows = project.nodes.select(*Table.__annotations__).iter_rows()
         self.tables = {row[0]: Table(*row) for row in rows}
         self.own_tables = self._find_own_tables(project)
         self.uses_config = _dbt_version(project, self.name) >= _CONFIG_SINCE
-        self._declarations: dict[tuple[Any, ...], list[Declaration]] = defaultdict(list)
-        for file in self._read_files(settings):
-            for key, declaration in _declarations_in(file):
-                self._declarations[key].append(declaration)
+        self._declarations: dict[EntryKey, Declaration] = {}
+        for path in self._find_yaml_files(settings):
+            self._declarations |= _declarations_in(self._open(path))
+        self._match_sources_by_table_name()
         # Taken before anything is added, so that the order of the models makes no difference.
-        self._examples = list(self._find_examples())
+        self._habits = {kind: Habits(self._examples(kind)) for kind in _KINDS_WITH_A_FILE}
 
     def find(self, table: Table) -> Declaration | None:
         """The entry of one of the project's own tables, if it has one."""
-        candidates = self._declarations.get(table.key, [])
-        # Only a file that dbt ignores can hold a second one.
-        in_manifest = (each for each in candidates if each.file.name == table.patch_path)
-        return next(in_manifest, candidates[0] if candidates else None)
+        return self._declarations.get(table.key)
 
     def find_in_package(self, table: Table) -> Declaration | None:
         """The entry of an installed package's table, to read only."""
         if not (table.package and table.patch_path):
             return None
         file = self._open(self._packages / table.package / table.patch_path)
-        return dict(_declarations_in(file)).get(table.key)
+        return _declarations_in(file).get(table.key)
 
     def find_or_add(self, table: Table) -> Declaration:
         """The table's entry. One that it lacks is added where the project's habit puts it."""
         if declaration := self.find(table):
             return declaration
-        if table.patch_path:
-            keys = (key for key, _ in _declarations_in(self._open(self.root / table.patch_path)))
-            if any(templates.is_computed(str(part)) for key in keys for part in key):
-                raise Skip(Obstacle.JINJA_NAME)
+        if table.patch_path in self._files_with_computed_names:
+            raise Skip(Obstacle.JINJA_NAME)
         # Sources and versions exist only through their entries.
-        is_a_file = table.resource_type != "source" and table.version is None
-        if not (is_a_file and (self.root / str(table.path)).is_file()):
+        if table.resource_type == "source" or table.version or self._has_lost_its_file(table):
             raise Skip(Obstacle.GONE)
         habits = self._habits[table.resource_type]
         path, example = habits.place(table.name, PurePosixPath(str(table.path)))
@@ -146,22 +150,33 @@ class DbtFolder:
             file.content["version"] = 2
         declaration = Declaration(file, {"name": templates.escape(table.name)})
         append_entry(file, file.content, section, declaration.entry)
-        self._declarations[table.key].append(declaration)
+        self._declarations[table.key] = declaration
         return declaration
 
     @cached_property
     def prefers_upper_case(self) -> bool:
         """Whether most of the project's columns are declared in capitals."""
-        entries = (each.entry for listed in self._declarations.values() for each in listed)
+        entries = (declaration.entry for declaration in self._declarations.values())
         columns = (column for entry in entries for column in entries_in(entry, "columns"))
         in_capitals = [str(column.get("name")).isupper() for column in columns]
         return 2 * sum(in_capitals) > len(in_capitals)
 
     @cached_property
-    def creates_external_tables(self) -> bool:
-        """Whether it installs dbt-external-tables, which builds a table from a source's columns."""
-        lists = (read_if_exists(self.root / name) or b"" for name in _PACKAGE_LISTS)
-        return any(re.search(rb"dbt[-_]external[-_]tables", each) for each in lists)
+    def _files_with_computed_names(self) -> set[str]:
+        return {
+            declaration.file.name
+            for key, declaration in self._declarations.items()
+            if templates.is_computed(f"{key.source_name} {key.name}")
+        }
+
+    def _has_lost_its_file(self, table: Table) -> bool:
+        return self._has_model_files and not (self.root / str(table.path)).is_file()
+
+    @cached_property
+    def _has_model_files(self) -> bool:
+        """In a checkout of the YAML alone, a missing file does not show that a model has gone."""
+        tables = (each for each in self.own_tables.values() if each.resource_type != "source")
+        return any((self.root / str(table.path)).is_file() for table in tables)
 
     def _find_own_tables(self, project: Project) -> dict[str, Table]:
         packages = {table.package for table in self.tables.values() if table.package}
@@ -171,71 +186,77 @@ class DbtFolder:
                 f"The dbt project at {self.root} is named {self.name!r}, but the manifest is of "
                 f"{project.name}. Give the folder of the project that the manifest was built from."
             )
-        # Where several projects build one package's model, the first speaks for its one entry.
+        # Several projects may build one package's model. Its later copies have ids ending in @2,
+        # @3 and so on, and only the first decides what its entry says.
         return {
             unique_id: table
             for unique_id, table in self.tables.items()
             if table.package == self.name and table.path and not re.search(r"@\d+$", unique_id)
         }
 
-    def _read_files(self, settings: dict[str, Any]) -> list[YamlFile]:
-        folders = [
-            name
+    def _find_yaml_files(self, settings: dict[str, Any]) -> list[Path]:
+        """The files that dbt reads."""
+        folders = {
+            PurePosixPath(str(name))
             for key, default in _SEARCHED.items()
             for name in as_list(settings.get(key, default))
-        ]
-        # Jinja may compute those settings, so the folders that the manifest shows count too.
-        folders += [str(table.path).partition("/")[0] for table in self.own_tables.values()]
-        paths = {
-            path
-            for folder in set(map(str, folders)) - {".."}
-            for path in (self.root / folder).rglob("*.y*ml")
-            if _is_read_by_dbt(path) and not self._is_installed(path)
         }
-        in_manifest = {self.root / t.patch_path for t in self.own_tables.values() if t.patch_path}
-        for path in sorted(paths | in_manifest):
-            try:
-                self._open(path)
-            except ToolkitError:
-                may_be_ignored = path not in in_manifest and (self.root / ".dbtignore").exists()
-                if not may_be_ignored:
-                    raise
-        return list(self.files.values())
+        # Jinja may compute those settings, so the manifest's other folders count too.
+        in_manifest = {table.path for table in self.own_tables.values()}
+        in_manifest |= {table.patch_path for table in self.own_tables.values()}
+        for parent in {PurePosixPath(name).parent for name in in_manifest if name}:
+            if parent.parts and not any(map(parent.is_relative_to, folders)):
+                folders.add(parent)
+        paths = {path for folder in folders for path in (self.root / folder).rglob("*.y*ml")}
+        return sorted(path for path in paths if _is_yaml(path) and not self._is_off_limits(path))
+
+    def _match_sources_by_table_name(self) -> None:
+        """Where a source's name is unknown, as when Jinja computes it, a table's name will do.
+
+        That takes just one table and one entry of that name which have no other match.
+        """
+        in_manifest = {t.key for t in self.own_tables.values() if t.resource_type == "source"}
+        in_yaml = {key for key in self._declarations if key.resource_type == "source"}
+        counts = Counter(key.name for key in in_manifest ^ in_yaml)
+        entries = {key.name: key for key in in_yaml - in_manifest if counts[key.name] == 2}
+        for key in in_manifest - in_yaml:
+            entry = entries.get(key.name)
+            if entry and (key.source_name is None or templates.is_computed(str(entry.source_name))):
+                self._declarations[key] = self._declarations.pop(entry)
 
     def _open(self, path: Path, like: YamlFile | None = None) -> YamlFile:
         real = path.resolve()
         if real not in self.files:
-            is_writable = real.is_relative_to(self.root) and not self._is_installed(real)
+            is_writable = real.is_relative_to(self.root) and not self._is_off_limits(real)
             name = Path(os.path.relpath(real if is_writable else path, self.root)).as_posix()
             self.files[real] = YamlFile(self.root, name, is_writable=is_writable, like=like)
         return self.files[real]
 
-    def _is_installed(self, path: Path) -> bool:
-        return _is_in_a_package_folder(path) or path.is_relative_to(self._packages)
+    def _is_off_limits(self, path: Path) -> bool:
+        """Whether the file is an installed package's, or one that .dbtignore hides from dbt."""
+        is_installed = _is_in_a_package_folder(path) or path.is_relative_to(self._packages)
+        return is_installed or self._ignored.match_file(os.path.relpath(path, self.root))
 
-    def _find_examples(self) -> Iterator[tuple[str, Example]]:
-        for table in {table.key: table for table in self.own_tables.values()}.values():
-            if declaration := self.find(table):
-                paths = PurePosixPath(str(table.path)), PurePosixPath(declaration.file.name)
-                yield table.resource_type, Example(table.name, *paths)
-
-    @cached_property
-    def _habits(self) -> dict[str, Habits]:
-        return {
-            kind: Habits([example for each, example in self._examples if each == kind])
-            for kind in ("model", "seed", "snapshot")
-        }
+    def _examples(self, resource_type: str) -> list[Example]:
+        """The tables of this type that have an entry, with one version for each model."""
+        return [
+            Example(key.name, PurePosixPath(str(table.path)), PurePosixPath(declaration.file.name))
+            for key, table in {table.key: table for table in self.own_tables.values()}.items()
+            if key.resource_type == resource_type and (declaration := self.find(table))
+        ]
 
 
-def _declarations_in(file: YamlFile) -> Iterator[tuple[tuple[Any, ...], Declaration]]:
-    for kind in ("model", "seed", "snapshot"):
+def _declarations_in(file: YamlFile) -> dict[EntryKey, Declaration]:
+    declarations = {}
+    for kind in _KINDS_WITH_A_FILE:
         for entry in entries_in(file.content, f"{kind}s"):
-            yield (kind, None, str(entry.get("name"))), Declaration(file, entry)
+            declarations[EntryKey(kind, None, str(entry.get("name")))] = Declaration(file, entry)
     for source in entries_in(file.content, "sources"):
         if "overrides" not in source:
             for entry in entries_in(source, "tables"):
-                key = ("source", str(source.get("name")), str(entry.get("name")))
-                yield key, Declaration(file, entry, source)
+                key = EntryKey("source", str(source.get("name")), str(entry.get("name")))
+                declarations[key] = Declaration(file, entry, source)
+    return declarations
 
 
 def _read_settings(root: Path) -> dict[str, Any]:
@@ -259,6 +280,6 @@ def _is_in_a_package_folder(path: Path) -> bool:
     return any(folder in path.parts for folder in _PACKAGE_FOLDERS)
 
 
-def _is_read_by_dbt(path: Path) -> bool:
+def _is_yaml(path: Path) -> bool:
     is_editors_file = path.name.startswith((".", "#", "~"))
     return path.suffix in (".yml", ".yaml") and not is_editors_file and path.is_file()

@@ -24,19 +24,29 @@ class Obstacle(StrEnum):
     OTHER_FIELD = "The source declares another loaded_at_field than the column that was chosen."
     ANCHOR = "A YAML anchor shares this entry, so the change would show in other places too."
     CONTRACT = "The model's contract is enforced, and does not list this column."
-    EXTERNAL = "dbt-external-tables builds this source from its columns, and this is not one."
+    EXTERNAL = "An external table is built from its listed columns, and this is not one of them."
     JINJA_NAME = "A name in this file is computed by Jinja, so we cannot tell which entry this is."
     JINJA_VERSION = "dbt does not allow doc() or other Jinja in the description of a version."
-    OUTSIDE = "The file lies outside the project, or among its installed packages."
+    OUTSIDE = "The file lies outside the project, among its packages, or under .dbtignore."
     LAYOUT = "The file's layout is too unusual to edit safely. Write it in plain block style."
     GONE = "The manifest is older than the project, which no longer has this. Build it again."
-    NO_EVIDENCE = "Without the catalog or compiled SQL, this copy cannot be judged, and stays."
+    UNKNOWN_COLUMN = "The catalog lacks this table, so the column may not exist. Build the table."
+    NO_EVIDENCE = (
+        "The copy stays: judging it needs the catalog, compiled SQL and an enabled origin."
+    )
     NOT_MEASURED = "The saved check was not measured, so the source stays as it is."
 
 
 # With these the project is not known to be up to date. The others are the project's own choices.
 PROBLEMS = frozenset(
-    {Obstacle.OUTSIDE, Obstacle.LAYOUT, Obstacle.GONE, Obstacle.NO_EVIDENCE, Obstacle.NOT_MEASURED}
+    {
+        Obstacle.OUTSIDE,
+        Obstacle.LAYOUT,
+        Obstacle.GONE,
+        Obstacle.UNKNOWN_COLUMN,
+        Obstacle.NO_EVIDENCE,
+        Obstacle.NOT_MEASURED,
+    }
 )
 
 

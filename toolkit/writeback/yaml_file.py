@@ -2,6 +2,8 @@
 
 import codecs
 import copy
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -67,18 +69,17 @@ class YamlFile:
         """The edit that gives the file `content`, or None if it has that. May raise `Skip`."""
         if self._original is None or self._original == self.content:
             return None
-        text, kept = patch_text(
-            self._whole_lines, self._tree, self.style, self._original, self.content
-        )
-        try:
-            is_right = _load(text) == self.content
-        except yaml.YAMLError:
-            is_right = False
-        if not is_right:
-            raise Skip(Obstacle.LAYOUT)
-        has_mark = (self.before or b"").startswith(codecs.BOM_UTF8)
-        after = text.encode("utf-8-sig" if has_mark else "utf-8")
-        return FileEdit(self.name, self.before, after, kept)
+        has_bom = (self.before or b"").startswith(codecs.BOM_UTF8)
+        # A `|` block would swallow a comment or a line of spaces that is indented below it.
+        for style in (self.style, replace(self.style, uses_blocks=False)):
+            text, kept = patch_text(
+                self._whole_lines, self._tree, style, self._original, self.content
+            )
+            with suppress(yaml.YAMLError):
+                if _load(text) == self.content:
+                    after = text.encode("utf-8-sig" if has_bom else "utf-8")
+                    return FileEdit(self.name, self.before, after, kept)
+        raise Skip(Obstacle.LAYOUT)
 
     @cached_property
     def style(self) -> Style:

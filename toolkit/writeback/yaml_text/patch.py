@@ -115,7 +115,9 @@ class _Patcher:
         else:
             column = column_at(self.text, key.start)
             on_key_line, below = self.style.value_lines(key.value, new, column)
-            self.splices.append(_Splice(after_colon(self.text, key), node.end, on_key_line))
+            start = after_colon(self.text, key)
+            self.splices.append(_Splice(start, node.end, on_key_line))
+            below += self._comment_lines(start, node.end, [node], column)
             self._insert(next_line(self.text, node.end), self._joined(below))
 
     def _patch_list(self, key: Node, node: Node, old: list[Any], new: list[Any]) -> None:
@@ -166,13 +168,20 @@ class _Patcher:
     def _remove_lines(self, start: int, first_token: int, nodes: list[Node]) -> None:
         """Remove the lines from `start` to the end of `nodes`, but keep people's comments."""
         end = next_line(self.text, nodes[-1].end)
+        comments = self._comment_lines(start, end, nodes, column_at(self.text, first_token))
+        self.splices.append(_Splice(start, end, self._joined(comments)))
+
+    def _comment_lines(self, start: int, end: int, nodes: list[Node], column: int) -> list[str]:
+        """The comments from `start` to `end`, around and in `nodes`, as lines at `column`."""
         comments, position = [], start
-        for scalar in (each for node in nodes for each in node.walk() if not each.children):
-            comments += _COMMENT.findall(self.text, position, scalar.start)
-            position = scalar.end
+        scalars = (each for node in nodes for each in node.walk() if each.kind is Kind.SCALAR)
+        for scalar in scalars:
+            # A block's text starts on the line below its `|`, which may have a comment.
+            text_start = next_line(self.text, scalar.start + 1) if scalar.is_block else scalar.start
+            comments += _COMMENT.findall(self.text, position, min(text_start, end))
+            position = max(text_start, scalar.end)
         comments += _COMMENT.findall(self.text, position, end)
-        margin = " " * column_at(self.text, first_token)
-        self.splices.append(_Splice(start, end, self._joined([margin + each for each in comments])))
+        return [" " * column + comment for comment in comments]
 
     def _below(self, node: Node, column: int) -> int:
         """Where a line at `column` goes after `node`: past the deeper comments, which are its."""

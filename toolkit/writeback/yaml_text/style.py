@@ -38,6 +38,8 @@ class Style:
     spaced_lists: frozenset[str] = frozenset()
     # The quote that is usual around each key's values.
     quotes: dict[str, str] = field(default_factory=dict)
+    # Whether a text of several lines is written as a `|` block, or else in quotes.
+    uses_blocks: bool = True
 
     @classmethod
     def of(cls, top: Node | None, text: str) -> "Style":
@@ -47,7 +49,7 @@ class Style:
         quotes: dict[str, Counter[str]] = defaultdict(Counter)
         mappings = [node for node in top.walk() if node.kind is Kind.MAPPING] if top else []
         for key, value in (pair for mapping in mappings for pair in mapping.pairs().values()):
-            if value.kind is Kind.SCALAR and value.style not in ("|", ">"):
+            if value.kind is Kind.SCALAR and not value.is_block:
                 quotes[key.value][value.style or ""] += 1
             if value.is_flow or not value.children:
                 continue
@@ -80,7 +82,7 @@ class Style:
     def value_lines(self, key: str, value: object, column: int) -> tuple[str, list[str]]:
         """What follows the colon of a key at `column`, and the lines below it."""
         inner = column + self.indent
-        if isinstance(value, str) and _suits_a_literal_block(value):
+        if isinstance(value, str) and self.uses_blocks and _suits_a_literal_block(value):
             lines = [" " * inner + line if line else "" for line in value.splitlines()]
             return (" |" if value.endswith("\n") else " |-"), lines
         if isinstance(value, dict) and value and not isinstance(value, OneLine):

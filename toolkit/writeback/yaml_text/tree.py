@@ -9,6 +9,8 @@ from typing import Any
 from ruamel.yaml import YAML, events
 
 _COLON = re.compile(r"\s*:")
+# A line of only spaces, just below the `|` or `>` that opens a block of text.
+_SPACES_BELOW_HEADER = re.compile(r"(: +[|>][+-]? *\r?\n)( +)(?=\r?\n)")
 
 
 class Kind(Enum):
@@ -35,6 +37,10 @@ class Node:
     # A sequence's items, or a mapping's keys and values in turn.
     children: list["Node"] = field(default_factory=list)
 
+    @property
+    def is_block(self) -> bool:
+        return self.style in ("|", ">")
+
     def pairs(self) -> dict[str, tuple["Node", "Node"]]:
         """A mapping's key and value nodes, by the key's text."""
         keys, values = self.children[::2], self.children[1::2]
@@ -53,8 +59,7 @@ def parse_tree(text: str) -> Node | None:
     """
     document = Node(Kind.SEQUENCE, 0, 0, None)
     unfinished = [document]
-    # dbt's parser takes a tab between tokens and ruamel does not. A space keeps every position.
-    for event in YAML(typ="safe", pure=True).parse(text.replace("\t", " ")):
+    for event in YAML(typ="safe", pure=True).parse(_for_ruamel(text)):
         if isinstance(event, events.CollectionEndEvent):
             node = unfinished.pop()
             node.end = event.end_mark.index if node.is_flow else node.children[-1].end
@@ -64,6 +69,12 @@ def parse_tree(text: str) -> Node | None:
             if isinstance(event, events.CollectionStartEvent):
                 unfinished.append(node)
     return next((top for top in document.children if top.kind is not Kind.SCALAR), None)
+
+
+def _for_ruamel(text: str) -> str:
+    """Replace the white space that dbt's parser takes and ruamel refuses, keeping each position."""
+    without_tabs = text.replace("\t", " ")
+    return _SPACES_BELOW_HEADER.sub(lambda line: line[1] + "\n" * len(line[2]), without_tabs)
 
 
 def _node_of(event: Any, parent: Node, text: str) -> Node:
@@ -77,7 +88,8 @@ def _node_of(event: Any, parent: Node, text: str) -> Node:
     if start == end and is_mapping_value:
         # The parser puts a missing value at the next token, which may be lines away.
         start = end = after_colon(text, parent.children[-1])
-    elif event.style in ("|", ">") and not event.value.endswith("\n\n"):
+    elif event.style in ("|", ">") and event.value.removesuffix("\n") == event.value.rstrip():
+        # The blank lines after a block are not part of it, unless its text ends in them.
         end = start + len(text[start:end].rstrip())
     return Node(Kind.SCALAR, start, end, event.anchor, event.value, event.style or None)
 
@@ -89,7 +101,11 @@ def after_colon(text: str, key: Node) -> int:
 
 def dash_before(text: str, item: Node) -> int:
     """The position of the dash that opens an item of a block sequence."""
-    return text.rindex("-", 0, item.start)
+    dash = text.rindex("-", 0, item.start)
+    # A comment may stand between the dash and the item, with hyphens of its own.
+    while "#" in text[line_start(text, dash) : dash]:
+        dash = text.rindex("-", 0, dash)
+    return dash
 
 
 def line_start(text: str, position: int) -> int:
