@@ -219,6 +219,7 @@ def test_leaving_freshness_out_takes_a_word(feeds, cat):
     assert "was not run" in run("plan", "--dbt", feeds.dbt, "--save", "plan.json")
     assert "was not run" in run("apply", "plan.json", exits=1)
     feeds.apply("--only", "domains", hours=1)
+    run("plan", "--dbt", feeds.dbt, "--check")
     assert feeds.results()["a"] == ["SUCCESS"]
     assert "no table to judge" in feeds.apply("--only", "domains", "--fail-on", "warn", exits=2)
 

@@ -261,8 +261,9 @@ def test_a_tables_copy_follows_its_origin_and_is_never_one_itself(cat):
 
 
 def test_a_tables_first_copy_can_be_undone(cat):
-    assert cat.publish(table_reach(cat, "Sales.")).undo().conflicts.is_empty()
-    assert on_its_page(cat, "b") is None
+    receipt = cat.publish(table_reach(cat, "Sales."))
+    assert on_its_page(cat, "b") == "Sales."
+    assert receipt.undo().conflicts.is_empty() and on_its_page(cat, "b") is None
 
 
 def test_a_tables_copy_gives_way_to_its_own_description(cat):

@@ -7,7 +7,6 @@ import pytest
 import toolkit as tk
 from tests.datahub.catalogue import Catalogue, actions, schema, write_package
 from tests.dbt.manifests import node
-from toolkit.datahub.client import Write
 from toolkit.domains import load_choice
 
 HEADER = "domain,project,label,description,owners,parent\n"
@@ -121,11 +120,9 @@ def test_an_incomplete_input_is_a_problem_even_if_nothing_published_depends_on_i
 
 def test_a_table_that_the_latest_ingestion_lacked_too_is_no_problem():
     tidied = load(RAW)
-    with tk.sandbox(load(RAW, CLEAN)) as hub:
+    with tk.sandbox(load(RAW, CLEAN), path="hub.db") as hub:
         assert hub.plan().require_tables(tidied).problems
-        urn = Catalogue(hub, tables="").urn("raw")
-        stored = hub.client.read([urn], ["datasetProperties"])[urn]["datasetProperties"]
-        hub.client.write([Write(urn, "datasetProperties", stored.value, "a later run", None)])
+    with tk.sandbox(tidied, path="hub.db") as hub:
         assert not hub.plan().require_tables(tidied).problems
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import toolkit as tk
 from tests.datahub.catalogue import Catalogue
 from tests.plots import assert_legible
-from toolkit.datahub import Interrupted, list_receipts
+from toolkit.datahub import list_receipts
 from toolkit.datahub.changes import Change
 from toolkit.datahub.client import Stored, Write
 from toolkit.datahub.publishing.states import state_of
@@ -110,7 +110,7 @@ def test_an_editor_can_undo_the_part_of_a_run_that_landed_before_a_refusal(monke
         cat = Catalogue(hub)
         cat.set_domain(None, "Sales")
         interrupt_write(monkeypatch, hub, 3)
-        with pytest.raises(Interrupted):
+        with pytest.raises(KeyboardInterrupt, match="The receipt is in"):
             cat.publish(cat.choice(a="sales", b="stock"), cat.reach("Net."))
         assert (cat.domain("a"), cat.texts("b")) == ("Sales", [])
     with tk.sandbox(path="hub.db", role="editor") as hub:
@@ -196,12 +196,12 @@ def test_wherever_a_run_and_its_undo_stop_undoing_again_restores_all(
         before = shown()
         plan = hub.plan(cat.choice(**second), cat.reach("Two."), cat.freshness())
         interrupt_write(patch, hub, apply_stops_at)
-        with suppress(Interrupted):
+        with suppress(KeyboardInterrupt):
             plan.apply()
         patch.undo()
         receipt = tk.Receipt.load(f"receipts/{plan.record.id}.json", hub)
         interrupt_write(patch, hub, undo_stops_at)
-        with suppress(Interrupted):
+        with suppress(KeyboardInterrupt):
             receipt.undo()
         patch.undo()
         assert set(receipt.undo().outcomes) == {"undone"} and shown() == before
@@ -210,7 +210,7 @@ def test_wherever_a_run_and_its_undo_stop_undoing_again_restores_all(
 def test_an_interrupted_undo_claims_nothing_until_the_server_is_asked(cat, monkeypatch):
     receipt = cat.publish(cat.choice(a="sales"), cat.reach("Net."))
     interrupt_write(monkeypatch, cat.hub, 2)
-    with pytest.raises(Interrupted, match="To undo the rest"):
+    with pytest.raises(KeyboardInterrupt, match="To undo the rest"):
         receipt.undo()
     assert set(receipt.outcomes) == {"unknown"} and "in place" not in repr(receipt)
     assert set(tk.Receipt.load(receipt.path, cat.hub).outcomes) == {"applied", "undone"}

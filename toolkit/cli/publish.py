@@ -70,7 +70,10 @@ def plan(
     workspace = options.workspace(**flags)
     with connect(server) as hub:
         results = _load(workspace, only, must_connect=True)
-        planned = _require_all(hub.plan(*results, overwrite=overwrite), workspace, results, only)
+        # Each run with a warehouse has new results, so --check is run without one.
+        with_checks = _wants_freshness(only) and not (check and _survey_among(results) is None)
+        planned = hub.plan(*results, overwrite=overwrite)
+        planned = _require_all(planned, workspace, results, with_checks)
         _show(planned, results, rows)
         for refusal in planned.limit_removals().problems[len(planned.problems) :]:
             click.echo(f"`toolkit apply` would refuse part of a new plan like this. {refusal}")
@@ -113,7 +116,7 @@ def apply(
 
     Exits with 0 if all is well, and with 2 on an error. Exits with 1, after writing all that it
     safely can, if an input is missing, a published check was not run, removals were refused,
-    someone's newer edit was left in place, or a table is as late as --fail-on names.
+    someone's newer edit blocks or hides a change, or a table is as late as --fail-on names.
     """
     from toolkit.datahub import Plan, Receipt, connect
 
@@ -133,7 +136,7 @@ def apply(
             results = _load(workspace, only, must_connect=False)
             is_late = _is_late(results, fail_on)
             planned = hub.plan(*results, overwrite=overwrite)
-            planned = _require_all(planned, workspace, results, only)
+            planned = _require_all(planned, workspace, results, _wants_freshness(only))
             if not allow_removals:
                 planned = planned.limit_removals()
             _show(planned, results, rows)
@@ -150,7 +153,7 @@ def _load(workspace: "Workspace", only: tuple[str, ...], must_connect: bool) -> 
     """The saved choices, applied to the latest inputs."""
     from toolkit.workspace import load_choices
 
-    wants_freshness = not only or "freshness" in only
+    wants_freshness = _wants_freshness(only)
     warehouse = workspace.warehouse if wants_freshness else None
     results = load_choices(
         workspace.choices,
@@ -175,16 +178,18 @@ def _load(workspace: "Workspace", only: tuple[str, ...], must_connect: bool) -> 
 
 
 def _require_all(
-    planned: "Plan", workspace: "Workspace", results: list["Choice"], only: tuple[str, ...]
+    planned: "Plan", workspace: "Workspace", results: list["Choice"], with_checks: bool
 ) -> "Plan":
     """The plan, with a problem for each table and check on the server that the run leaves out."""
     survey = _survey_among(results)
     # An hourly run of checks alone need not list every dataset.
     if workspace.project and any(result is not survey for result in results):
         planned = planned.require_tables(workspace.project)
-    if not only or "freshness" in only:
-        planned = planned.require_checks(workspace.project)
-    return planned
+    return planned.require_checks(workspace.project) if with_checks else planned
+
+
+def _wants_freshness(only: tuple[str, ...]) -> bool:
+    return not only or "freshness" in only
 
 
 def _survey_among(results: list["Choice"]) -> "Survey | None":

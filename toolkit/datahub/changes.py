@@ -68,7 +68,7 @@ class Change(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     # Entities that must exist when it is written, and whether it makes its own.
     needs: tuple[str, ...] = ()
     makes_entity: bool = False
-    # The value keeps some of a person's fields, so writing it does not make it ours.
+    # The value keeps some of a person's fields, so it gets a mark that fits no value.
     shared: bool = False
     # The dbt projects that the mark names.
     projects: Projects = ()

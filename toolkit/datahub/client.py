@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+Addressed = TypeVar("Addressed", bound="str | _HasUrn")
 
 READ_BATCH = 500
 # Enough to keep the server busy while we wait or work. DataHub's own REST sink sends 15 at once.
@@ -74,6 +75,11 @@ class Write(msgspec.Struct, frozen=True, gc=False):
         return {"If-Version-Match": self.version} if self.version else {}
 
 
+class _HasUrn(Protocol):
+    @property
+    def urn(self) -> str: ...
+
+
 class Outdated(ToolkitError):
     """A write's precondition failed, so the server refused its whole batch."""
 
@@ -99,11 +105,11 @@ def urn_problem(urn: str) -> str | None:
     return None
 
 
-def batches(items: Iterable[Item], size: int) -> list[list[Item]]:
+def batches(items: Iterable[Addressed], size: int) -> list[list[Addressed]]:
     """URNs, or things with one, in requests of one entity type each."""
-    by_type: dict[str, list[Item]] = {}
+    by_type: dict[str, list[Addressed]] = defaultdict(list)
     for item in items:
-        by_type.setdefault(entity_type(getattr(item, "urn", str(item))), []).append(item)
+        by_type[entity_type(item if isinstance(item, str) else item.urn)].append(item)
     return [each[i : i + size] for each in by_type.values() for i in range(0, len(each), size)]
 
 

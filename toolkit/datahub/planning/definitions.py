@@ -93,7 +93,9 @@ class Definitions:
 
     def _match(self) -> None:
         """Find each key's entity by its parent and name, or by our key, or else by its id."""
-        by_place = {place_of(self.properties[urn]): urn for urn in sorted(self.properties)[::-1]}
+        by_place: dict[tuple[str | None, str], str] = {}
+        for urn in sorted(self.properties):
+            by_place.setdefault(place_of(self.properties[urn]), urn)
         by_key = {self._custom(urn).get(_KEY_PROPERTY): urn for urn in self.properties}
         for key, row in self.rows.items():
             place = place_of(self._properties_of(row))
@@ -106,7 +108,7 @@ class Definitions:
             self.labels.setdefault(urn, row["label"])
 
     def _by_id(self, key: str, place: tuple[str | None, str]) -> str:
-        """The entity with this id, unless it is another one under another parent, or is taken."""
+        """The URN whose id is the key or, if that is some other domain's, the key and a number."""
         urn = self._urn_from_key(key)
         parent, name = place_of(self.properties[urn]) if urn in self.properties else place
         is_meant = parent == place[0] or (key in self.named_by_id and name != place[1])

@@ -69,6 +69,7 @@ class Diff:
         Args:
             describe: Gives a value as people read it, or None if it is empty.
             action: By default, what `describe` shows the change to be.
+            needs, makes_entity, shared: As in `Change`.
             keeps_others: The value includes whatever others have put in the aspect.
             takes_away: By default, whether the action is `remove`.
         """
@@ -90,14 +91,14 @@ class Diff:
             takes_away=action == "remove" if takes_away is None else takes_away,
         )
         if not has_value(stored, value):
-            objection = urn_problem(urn) or self._objection(stored, value, keeps_others)
-            return (
-                self.skip(urn, aspect, objection, before, after) if objection else self.add(write)
-            )
+            if objection := urn_problem(urn) or self._objection(stored, value, keeps_others):
+                return self.skip(urn, aspect, objection, before, after)
+            return self.add(write)
         if self.projects and after and _names_no_project(stored, aspect):
             reason = "Already so. Applying marks it as this project's."
-            adoption = replace(write, action="unchanged", adopts=True, takes_away=False)
-            return self.add(replace(adoption, reason=reason))
+            return self.add(
+                replace(write, action="unchanged", reason=reason, adopts=True, takes_away=False)
+            )
         return self.add(Change(urn, aspect, "unchanged", "Already so.", before, after))
 
     def add(self, change: Change) -> Change:
@@ -134,11 +135,15 @@ class Diff:
 
     def _objection(self, stored: Stored | None, value: Json, keeps_others: bool) -> str | None:
         """Why this write is not ours to make, if it is not."""
-        if stored is None or self.overwrite or self.owns(mark := aspect_mark(stored)):
+        mark = aspect_mark(stored)
+        if stored is None or self.overwrite or self.owns(mark):
             return None
-        if not keeps_others and not has_value(stored, {}):
+        is_empty = has_value(stored, {})
+        if not is_empty and not keeps_others:
             return set_by_another(mark)
-        if mark is None and stored.run_id != UNDONE and is_mark_of(stored.last_run_id, value):
+        # If the write before a person's was ours, and of this very value, they took it away.
+        is_a_persons = mark is None and stored.run_id != UNDONE
+        if is_a_persons and is_mark_of(stored.last_run_id, value):
             return _REMOVED_SINCE
         return None
 

@@ -30,7 +30,9 @@ from toolkit.descriptions import Description, Origin, shown
 from toolkit.propagation import Reach, judge_copies
 from toolkit.urns import short_name
 
-_ASPECT = _TEXT = "documentation"
+_ASPECT = "documentation"
+# The field of an entry that holds its text.
+_TEXT = "documentation"
 _MOVES = {
     "downstream": {"propagation_relationship": "lineage", "propagation_direction": "down"},
     "upstream": {"propagation_relationship": "lineage", "propagation_direction": "up"},
@@ -89,16 +91,8 @@ class _Backfill:
 
     def plan(self) -> None:
         verdicts = self._judge_earlier_copies()
-        for urn, (place, _, _, row) in self.targets.items():
-            verdict = verdicts.get(urn)
-            if place.column is None and self._uncovers_table(place):
-                continue
-            if verdict and not verdict["outdated"]:
-                self._keep(place, row, verdict)
-            elif row and not (verdict and self._anothers_entry(place)):
-                self._fill(place, row)
-            elif verdict:
-                self._write(place, None, f"We copied it, and would not now: {verdict['reason']}.")
+        for urn, target in self.targets.items():
+            self._plan_place(target.place, target.row, verdicts.get(urn))
         for place in self.unlisted.values():
             if copy := self._our_copy(place):
                 reason = (
@@ -106,6 +100,21 @@ class _Backfill:
                     "Put catalog.json beside a compiled manifest: `dbt docs generate` writes both."
                 )
                 self.diff.skip(place.urn, _ASPECT, reason, copy[_TEXT], is_problem=True)
+
+    def _plan_place(self, place: Place, row: Json | None, verdict: Json | None) -> None:
+        """`row` is the copy that the result gives, and `verdict` is on an earlier one of ours."""
+        if place.column is None and self._our_copy(place) and self._description_above(place):
+            # A table's copy, unlike a column's, would hide that description.
+            self._write(place, None, "We copied it, and now the table has its own description.")
+        elif verdict is None:
+            if row:
+                self._fill(place, row)
+        elif not verdict["outdated"]:
+            self._keep(place, row, verdict)
+        elif row and not self._anothers_entry(place):
+            self._fill(place, row)
+        else:
+            self._write(place, None, f"We copied it, and would not now: {verdict['reason']}.")
 
     def _check_catalogs(self) -> set[str]:
         """Report the tables that a catalog should list, and return their projects' datasets.
@@ -207,13 +216,6 @@ class _Backfill:
             reason, is_problem = f"Our copy stays: {verdict['reason']}.", verdict["missing_input"]
             self.diff.skip(place.urn, aspect, reason, before, after, is_problem=is_problem)
 
-    def _uncovers_table(self, place: Place) -> bool:
-        """Retract a table's copy once it has a description of its own, which ours would hide."""
-        if not (self._our_copy(place) and self._description_above(place)):
-            return False
-        self._write(place, None, "We copied it, and now the table has a description of its own.")
-        return True
-
     def _fill(self, place: Place, row: Json) -> None:
         aspect, text = _aspect_for(place.column), row["description"]
         rival, reason = self._rival(place)
@@ -276,6 +278,7 @@ class _Backfill:
         stored = self.lists.get(place.urn)
         current, ours = entries(stored, _ASPECT), self._our_entries(stored)
         if entry and self.diff.overwrite:
+            # Ours then replaces other projects' copies too.
             ours = [each for each in current if entry_mark(each) is not None]
         action: Action = "remove"
         value = [each for each in current if each not in ours]

@@ -30,7 +30,7 @@ _NOT_RUN = (
 _LACKING = (
     "DataHub's latest ingestion had it, but this manifest lacks it or gives it another name. Use "
     "the manifest that was ingested, and not a partial one or a dev target's. If the table is "
-    "gone for good, ingest the project again."
+    "gone for good, ingest the project again, or delete the table in DataHub."
 )
 
 

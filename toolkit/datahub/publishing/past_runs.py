@@ -60,8 +60,8 @@ class PastRuns(Result):
     """The runs in a folder of receipts, newest first.
 
     Attributes:
-        frame: `run` (the receipt's name), `time`,
-            `changes`, `content`, `state`, `results_only`, `server` and `path`.
+        frame: `run` (the receipt's name), `time`, `changes`, `content`, `state`, `results_only`,
+            `server` and `path`.
         folder: Where the receipts are.
         notes: The files that were left out, and why.
     """

@@ -209,7 +209,7 @@ def _sentences(problems: Iterable[Change]) -> tuple[str, ...]:
         for reason in reasons[:_SHOWN]:
             lines.append(f"Problem with {subject}, for {_first_few(by_reason[reason])}: {reason}")
         if others := len(reasons[_SHOWN:]):
-            lines.append(f"The plan's rows have {count(others, 'more problem')} with {subject}.")
+            lines.append(f"Not shown: {count(others, 'more problem')} with {subject}.")
     return tuple(lines)
 
 

@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 _REMEDIES: dict[str, str] = {
     Outcome.CONFLICT: "Someone changed this since the plan was made, and their edit stays. "
     "Plan again.",
-    Outcome.HIDDEN: "Written, but since the plan was made the column or table has been given "
-    "another description, which readers see instead, or has gone.",
+    Outcome.HIDDEN: "Written, but readers do not see it. Since the plan was made, its column or "
+    "table has been given another description, or has gone.",
     Outcome.NOT_APPLIED: "Not on the server. finish() writes it.",
     Outcome.SPARED: "A person or a later run has changed it or now uses it, so it stays. "
     "Undo later runs first.",
@@ -40,10 +40,6 @@ _REMEDIES: dict[str, str] = {
 }
 # Undoing one run can take away what a later one wrote, whose receipt must then stop claiming it.
 _RECEIPTS_IN_MEMORY: "WeakSet[Receipt]" = WeakSet()
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during an apply or an undo. The message names the receipt, and how to go on."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -210,7 +206,7 @@ class Receipt(Result):
         except ToolkitError as error:
             raise ToolkitError(f"{error}\n{_how_to_go_on(self.path, is_undo)}") from None
         except KeyboardInterrupt:
-            raise Interrupted(f"Interrupted. {_how_to_go_on(self.path, is_undo)}") from None
+            raise KeyboardInterrupt(f"Interrupted. {_how_to_go_on(self.path, is_undo)}") from None
 
     def _preview(self) -> Preview:
         open_rows = self.frame.filter(pl.col("outcome").is_in(list(_REMEDIES)))

@@ -66,10 +66,9 @@ def is_written_by_run(current: Stored, change: Change, plan_id: str) -> bool:
     mark = change.run_id(plan_id)
     if current.run_id == mark:
         return True
-    if change.projects or current.last_run_id != mark:
-        return False
-    # A mark that names no project gives way to one that does, and the value stays as it was.
-    return written_by_toolkit(current) and has_value(current, change.value)
+    # Adopting keeps the value, and replaces a mark that names no project with one that does.
+    could_be_adopted = not change.projects and current.last_run_id == mark
+    return could_be_adopted and written_by_toolkit(current) and has_value(current, change.value)
 
 
 def moment_of(event: Json | None) -> int:
@@ -86,6 +85,7 @@ def _is_as_planned(change: Change, current: Stored | None) -> bool:
         return False
     if current.run_id in (UNDONE, planned.run_id if planned else None):
         return True
-    # Someone wrote an equal value, which keeps the version. If it was ours, it is now theirs.
+    # Another run has written the value that the plan saw. Ingestion does so every time, which
+    # keeps the version and is no edit. But whoever rewrites a value of ours makes it theirs.
     is_same_version = planned is not None and current.version == planned.version
     return is_same_version and not written_by_toolkit(planned)

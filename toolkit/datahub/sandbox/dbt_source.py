@@ -1,6 +1,7 @@
 """Runs DataHub's own dbt source, without a pipeline and without a server."""
 
 import logging
+import uuid
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -50,7 +51,8 @@ class DbtSource(DBTCoreSource):
             "write_semantics": "OVERRIDE",
         }
         # A Pipeline would ask the internet for DataHub's latest version.
-        super().__init__(DBTCoreConfig.model_validate(config | settings), _Context("dbt"))
+        context = _Context(run_id=f"dbt-{uuid.uuid4()}")
+        super().__init__(DBTCoreConfig.model_validate(config | settings), context)
 
     def proposals(self) -> Iterator[Proposal]:
         for unit in self.get_workunits():
