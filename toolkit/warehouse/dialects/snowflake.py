@@ -42,7 +42,10 @@ class Snowflake(Dialect):
         "SELECT {values} FROM (SELECT {names} FROM {table} SAMPLE SYSTEM ({block_percent}) "
         "SEED ({seed}) WHERE {where}) SAMPLE BERNOULLI ({percent})"
     )
-    columns_sql = "DESCRIBE TABLE {relation}"
+    columns_sql = (
+        "SELECT column_name, data_type FROM {database}.information_schema.columns "
+        "WHERE table_schema = {schema_text} AND table_name = {table_text} ORDER BY ordinal_position"
+    )
     extra = "snowflake"
 
     def databases(self, session: Session) -> list[str]:
