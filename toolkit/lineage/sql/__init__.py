@@ -1,7 +1,7 @@
 """Traces each column through dbt's compiled SQL, in three steps.
 
-1. `parse` turns each model's SQL into an `outline`, through `queries` and `expressions`. They
-   accept only what `syntax` lists; anything else becomes a gap.
+1. `parse` turns each model's SQL into an `outline`, through `queries`, `joins` and
+   `expressions`. They accept only what `syntax` lists; anything else becomes a gap.
 2. `resolve` follows an outline's names back to the tables that it reads.
 3. `trace` does that for every model, parents first, and gives each edge its kind and facts.
 """

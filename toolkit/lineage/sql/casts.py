@@ -57,7 +57,8 @@ _NAMES_OF = {
     Type.INTEGER: r"(^|_)(id|key|code|count|number|num|no|index|rank|year|month|day|week)$",
     Type.TIMESTAMP: r"(^|_)(at|on|ts|date|time|datetime|timestamp|synced)$",
 }
-# A column of unknown type may be a decimal, or a number of seconds, so these need such a name.
+# A column of unknown type may be a decimal, or a number of seconds. So a cast of it to one of these
+# keeps the meaning only if `_NAMES_OF` fits its name.
 _NOT_ASSUMED = {Type.INTEGER, Type.TIMESTAMP}
 
 

@@ -357,7 +357,7 @@ def _is_own_column(item: Item) -> bool:
 
 
 def _reads_own_name(item: Item) -> bool:
-    """If it does, a source has a column of that name, which wins over the alias."""
+    """Whether it is like `x + 1 as x`. Then a later `x` still means the source's column."""
     own = (item.name or "").lower()
     return any(isinstance(use, tuple) and use[-1].lower() == own for use, _ in item.uses)
 

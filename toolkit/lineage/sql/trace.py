@@ -85,7 +85,7 @@ class Tracer:
         return {key: each for key, each in outlines.items() if isinstance(each, Outline)}
 
     def _with_named_files(self, node: Node) -> str:
-        """dbt-duckdb compiles a source to its file's path or to a call that reads it."""
+        """The SQL, with a source's name where dbt-duckdb wrote its file or a call that reads it."""
         sql = node.sql or ""
         for parent in self._nodes.parents(node):
             text = parent.relation_name or ""
@@ -94,7 +94,7 @@ class Tracer:
         return sql
 
     def _parents_first(self, outlines: dict[str, Outline]) -> Iterator[Node]:
-        """Hard-coded names can form a cycle, which graphlib would refuse."""
+        """Each node after its parents. graphlib would refuse a cycle of hard-coded names."""
         seen = set()
         pending = [(node, False) for node in self._nodes.by_id.values()]
         while pending:
