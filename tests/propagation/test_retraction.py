@@ -171,6 +171,16 @@ def test_a_missing_input_outdates_nothing_and_is_named(samples, degrade):
     assert decisions["missing_input"].any()
 
 
+def test_a_missing_catalog_publishes_nothing_that_the_catalog_would_hold_back(samples):
+    folder = Path(shutil.copytree(samples / "target", "degraded"))
+    whole = tk.propagate(tk.column_lineage(tk.load_dbt(folder)))
+    (folder / "catalog.json").unlink()
+    partial = tk.propagate(tk.column_lineage(tk.load_dbt(folder)))
+    copies = ("dataset", "column", "description")
+    assert partial.backfill.height > 0
+    assert set(partial.backfill[copies].rows()) <= set(whole.backfill[copies].rows())
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("degrade", [without_catalog, partly_compiled, lacking_models])
 def test_the_same_on_real_projects(corpus_project, degrade):
