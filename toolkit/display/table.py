@@ -14,6 +14,7 @@ from toolkit.urns import short_name
 
 PREVIEW_ROWS = 10
 MAX_CELL_CHARACTERS = 200
+_SENTENCE_CHARACTERS = 40
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,11 +35,11 @@ class Preview:
         numeric = [dtype.is_numeric() for dtype in self.frame.dtypes]
 
         def row(tag: str, cells: list[str]) -> str:
-            aligned = (
-                f'<{tag} style="text-align:{"right" if right else "left"}">{escape(cell)}</{tag}>'
-                for cell, right in zip(cells, numeric, strict=True)
+            styles = map(_cell_style, cells, numeric)
+            styled = zip(styles, map(escape, cells), strict=True)
+            return "".join(
+                ["<tr>", *(f'<{tag} style="{s}">{c}</{tag}>' for s, c in styled), "</tr>"]
             )
-            return f"<tr>{''.join(aligned)}</tr>"
 
         body = "\n".join(row("td", cells) for cells in self._cells())
         return plain_html(
@@ -94,6 +95,14 @@ def cell_text(value: object) -> str:
             return ", ".join(map(cell_text, value))
         case _:
             return " ".join(short_name(str(value)).split())
+
+
+def _cell_style(text: str, is_number: bool) -> str:
+    if is_number:
+        return "text-align:right"
+    # Names cannot wrap, so without a least width they squeeze a sentence to a word a line.
+    is_sentence = len(text) > _SENTENCE_CHARACTERS and " " in text
+    return "text-align:left;min-width:16em" if is_sentence else "text-align:left"
 
 
 def _clipped(text: str) -> str:
