@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import toolkit as tk
-from tests.writeback.projects import ROOT, build, edit, read, shop
+from tests.writeback.projects import ROOT, build, edit, edited_manifest, read, shop
 from toolkit.freshness import load_choice
 
 NOW = "2026-03-02T12:00:00Z"
@@ -74,6 +74,14 @@ def test_what_people_declared_stays(survey, line, setting):
     edit(FILE, line, f"{line}{setting}\n")
     before = read(FILE)
     assert write_back(survey) == ["skip"] and read(FILE) == before
+
+
+def test_another_column_in_dbt_project_yml_stays(survey):
+    with edited_manifest() as manifest:
+        [source] = manifest["sources"].values()
+        source["loaded_at_field"] = "synced_at"
+    edits = tk.plan_dbt(tk.load_dbt(ROOT), survey=survey, root=ROOT)
+    assert edits.diff == "" and "another loaded_at_field" in edits.frame["reason"].item()
 
 
 def test_their_column_gets_our_limits(survey):

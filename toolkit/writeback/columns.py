@@ -12,7 +12,7 @@ from toolkit.writeback.folder import Table
 
 # These store an unquoted name in capitals. The others lower it, or ignore its case.
 _UPPER_CASE_ADAPTERS = frozenset({"snowflake", "oracle", "exasol", "ibmdb2"})
-_SQL_QUOTES = '"`[]'
+SQL_QUOTES = '"`[]'
 
 
 class ColumnNames:
@@ -52,7 +52,7 @@ class ColumnNames:
 
     def column_of(self, entry: Entry) -> str:
         """The column that an entry declares: the one of that name, or else in another case."""
-        name = str(templates.unescape(entry.get("name"))).strip(_SQL_QUOTES)
+        name = str(templates.unescape(entry.get("name"))).strip(SQL_QUOTES)
         return name if name in self._columns else self._by_lower_case.get(name.lower(), name)
 
     def in_order(self, columns: Iterable[str | None]) -> list[str | None]:

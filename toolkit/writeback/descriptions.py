@@ -41,6 +41,7 @@ def _write_inherited_columns(
 
     Otherwise the model's entry has no copy, and each version gets an entry of its own.
     """
+    # For each of the model's column entries, the versions that take it over.
     heirs: dict[int, list[tuple[_TableWriter, str]]] = defaultdict(list)
     for version in versions:
         for column, entry in version.inherited.items():
@@ -49,7 +50,8 @@ def _write_inherited_columns(
     for sharing in heirs.values():
         copies = {version.wanted_or_current(column) for version, column in sharing}
         version, column = sharing[0]
-        entry, agreed = version.inherited[column], copies.pop() if len(copies) == 1 else None
+        entry = version.inherited[column]
+        agreed = copies.pop() if len(copies) == 1 else None
         # If the model's entry cannot be changed, each version tries its own and reports on that.
         with suppress(Skip):
             write_copy(model.file, entry, agreed, in_config=folder.uses_config, is_column=True)
@@ -137,11 +139,13 @@ class _TableWriter:
             self._write_copy(file, own, copy)
             return
 
-        is_described = inherited is not None and is_peoples(inherited)
-        if copy is None or is_described or (inherited and copy_in(inherited) == copy):
+        # From here on, the column has no entry of its own, or only one that we added.
+        inherits_peoples_text = inherited is not None and is_peoples(inherited)
+        inherits_the_copy = inherited is not None and copy_in(inherited) == copy
+        if copy is None or inherits_peoples_text or inherits_the_copy:
             if own is not None:
                 remove_entry(file, table_entry, "columns", own)
-            if is_described:
+            if inherits_peoples_text:
                 raise Skip(Obstacle.DESCRIBED)
         elif own is None:
             self._add_column(file, table_entry, column, copy)

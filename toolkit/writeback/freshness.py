@@ -1,12 +1,13 @@
 """Writes the chosen freshness checks into the entries of the project's sources."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 from toolkit.dbt import Project, marks, templates
 from toolkit.display import count
+from toolkit.writeback.columns import SQL_QUOTES
 from toolkit.writeback.entries import (
     Entry,
     get_mark,
@@ -29,13 +30,21 @@ _FIELD, _FRESHNESS = "loaded_at_field", "freshness"
 _LIMITS = ("warn_after", "error_after")
 
 
+class _Declared(NamedTuple):
+    """People's settings as the manifest shows them, with those from dbt_project.yml."""
+
+    loaded_at_field: str | None
+    has_limits: bool
+
+
 def write_freshness(folder: DbtFolder, project: Project, survey: "Survey") -> Iterator[Outcome]:
     """Edit the files' content, with an outcome for each check that changes or is skipped."""
     has_limits = pl.any_horizontal(pl.col(*_LIMITS).is_not_null())
-    with_limits = set(project.nodes.filter(has_limits)["unique_id"])
+    rows = project.nodes.select("unique_id", _FIELD, has_limits).iter_rows()
+    declared = {unique_id: _Declared(*settings) for unique_id, *settings in rows}
     for unique_id, chosen in sorted(survey.dbt_freshness().items()):
         table = folder.own_tables.get(unique_id)
-        if table and (outcome := _write_check(folder, table, chosen, unique_id in with_limits)):
+        if table and (outcome := _write_check(folder, table, chosen, declared[unique_id])):
             yield outcome
     # A check that failed early may not know its table, and so may be a source's.
     sources = [each.urn for each in folder.own_tables.values() if each.resource_type == "source"]
@@ -48,19 +57,21 @@ def write_freshness(folder: DbtFolder, project: Project, survey: "Survey") -> It
 
 
 def _write_check(
-    folder: DbtFolder, table: Table, chosen: Entry | None, has_limits: bool
+    folder: DbtFolder, table: Table, chosen: Entry | None, declared: _Declared
 ) -> Outcome | None:
     """Write the chosen check or, with None, withdraw ours. Returns None if nothing changes."""
     declaration = folder.find(table)
     reason: str
     try:
         if chosen:
-            source = _Source(folder.find_or_add(table), folder.uses_config)
-            action = source.write(chosen, has_limits)
+            source = _SourceTable(folder.find_or_add(table), folder.uses_config)
+            action = source.write(chosen, declared)
             reason = Obstacle.DECLARED if action is Action.WITHDRAW else "The survey's check."
-        else:
-            action = _Source(declaration, folder.uses_config).withdraw() if declaration else None
+        elif declaration:
+            action = _SourceTable(declaration, folder.uses_config).withdraw()
             reason = "The check was removed from the choice."
+        else:
+            return None
     except Skip as skip:
         action, reason = Action.SKIP, skip.obstacle
     if action is None:
@@ -70,12 +81,12 @@ def _write_check(
     return Outcome(file, table.label, column, Subject.FRESHNESS, action, text, reason)
 
 
-class _Source:
+class _SourceTable:
     """The entry of one table of a source."""
 
     def __init__(self, declaration: Declaration, in_config: bool) -> None:
         self._file, self._entry = declaration.file, declaration.entry
-        self._around = declaration.source or {}
+        self._source = declaration.source or {}
         self._in_config = in_config
         self._mark = get_mark(self._entry, marks.FRESHNESS_MARK)
         field, freshness = (get_setting(self._entry, key) for key in (_FIELD, _FRESHNESS))
@@ -83,13 +94,9 @@ class _Source:
             self._mark, templates.unescape(field), templates.unescape(freshness)
         )
 
-    def write(self, chosen: Entry, has_limits: bool) -> Action | None:
-        """Write the check, or give way to people. Returns None if it is there already.
-
-        `has_limits` says whether the manifest shows limits of people's, which may come from
-        dbt_project.yml.
-        """
-        if obstacle := self._obstacle(chosen["column"], has_limits):
+    def write(self, chosen: Entry, declared: _Declared) -> Action | None:
+        """Write the check, or give way to people. Returns None if it is there already."""
+        if obstacle := self._obstacle(chosen["column"], declared):
             # Ours is on the table, so it would hide what they have since put on the source.
             if self._our_keys:
                 return self.withdraw()
@@ -123,22 +130,23 @@ class _Source:
             self._remove(key)
         return Action.WITHDRAW
 
-    def _obstacle(self, column: str, has_limits: bool) -> Obstacle | None:
+    def _obstacle(self, column: str, declared: _Declared) -> Obstacle | None:
         is_edited = self._mark is not None and not self._our_keys
         # `freshness: null` counts too: it is how people turn a check off.
-        if is_edited or has_limits or self._peoples(_FRESHNESS):
+        if is_edited or declared.has_limits or self._peoples(_FRESHNESS):
             return Obstacle.DECLARED
         if self._peoples("loaded_at_query"):
             return Obstacle.OTHER_FIELD
         holder = self._peoples(_FIELD)
-        if holder and str(holder[_FIELD]).strip('"`[]').lower() != column.lower():
+        field = holder[_FIELD] if holder else declared.loaded_at_field
+        if (holder or field) and str(field).strip(SQL_QUOTES).lower() != column.lower():
             return Obstacle.OTHER_FIELD
         return None
 
     def _peoples(self, key: str) -> Entry | None:
         """The mapping in which people set this key, for the table or for its whole source."""
         on_table = None if key in self._our_keys else holder_of(self._entry, key)
-        return on_table or holder_of(self._around, key)
+        return on_table or holder_of(self._source, key)
 
     def _prepare_to_edit(self) -> None:
         entry = self._entry

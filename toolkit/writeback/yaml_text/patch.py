@@ -49,6 +49,7 @@ def patch_text(
 
 
 def _apply(text: str, splices: list[_Splice]) -> tuple[str, list[Match]]:
+    """The text with the splices made, and the runs of whole lines that lie between them."""
     pieces: list[str] = []
     kept = []
     position = old_line = new_line = 0
@@ -121,6 +122,7 @@ class _Patcher:
             self._insert(next_line(self.text, node.end), self._joined(below))
 
     def _patch_list(self, key: Node, node: Node, old: list[Any], new: list[Any]) -> None:
+        """Walk both lists in step: remove the items that `new` lacks, then add its others."""
         matched = 0
         for item, old_item in zip(node.children, old, strict=True):
             if matched < len(new) and _identity(old_item) == _identity(new[matched]):
