@@ -6,6 +6,7 @@ import threading
 import time
 
 import pytest
+import sqlalchemy
 
 import toolkit as tk
 from tests.freshness.tables import NOW, engine_for, every, load, utc
@@ -55,6 +56,24 @@ def test_dropped_connections_cost_no_table(postgres, admin, feeds, as_engine):
     assert [result.status for result in survey] == ["fresh"] * 12
 
 
+def test_a_login_with_few_connections_costs_no_table(postgres, admin, feeds):
+    admin.execute("CREATE ROLE rationed LOGIN CONNECTION LIMIT 2 IN ROLE pg_read_all_data")
+    slowly = "(SELECT true FROM pg_sleep(0.05))"
+    url = postgres.replace("toolkit@", "rationed@")
+    survey = tk.survey_freshness(url, feeds, now=NOW, where=slowly)
+    assert [result.status for result in survey] == ["fresh"] * 12
+
+
+def test_connections_that_the_caller_holds_are_not_waited_for(postgres, feeds):
+    url = postgres.replace("postgresql:", "postgresql+psycopg:")
+    engine = sqlalchemy.create_engine(url, pool_size=2, max_overflow=0, pool_timeout=None)
+    with engine.connect():
+        survey = tk.survey_freshness(engine, feeds, now=NOW, timeout=60)
+    assert [result.status for result in survey] == ["fresh"] * 12
+    assert engine.pool.checkedout() == 0
+    engine.dispose()
+
+
 def test_no_transaction_is_open_between_queries(postgres, admin, feeds):
     open_ones = []
 
@@ -75,7 +94,7 @@ def test_ctrl_c_cancels_what_is_running(postgres, admin, feeds, tables):
         return admin.execute(f"SELECT count(*) {OTHERS} AND wait_event = 'PgSleep'").fetchone()[0]
 
     def press_once_all_sleep():
-        give_up = time.monotonic() + 30
+        give_up = time.monotonic() + 90
         while asleep() < min(tables, 4) and time.monotonic() < give_up:
             time.sleep(0.05)
         pressed.append(time.monotonic())

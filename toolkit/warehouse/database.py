@@ -2,11 +2,11 @@
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from toolkit.errors import ToolkitError, missing_extra
@@ -24,7 +24,7 @@ _LONGEST_CAUSE = 300
 
 
 class Database:
-    """One connection that queries take turns on. Threads may share it. Nothing here writes.
+    """A connection that threads share, for up to `at_once` queries at a time. Nothing here writes.
 
     `engine` is a key of DIALECTS. `catalog` and `schema` are the connection's own database and
     schema, or empty.
@@ -91,7 +91,9 @@ class Database:
             threading.Thread(target=work, daemon=True).start()
             while not wait([outcome], min(POLL_SECONDS, options.timeout)).done:
                 self._check_not_stopping()
-                if time.monotonic() >= deadline:
+                if session.waits_its_turn:
+                    deadline = time.monotonic() + options.timeout
+                elif time.monotonic() >= deadline:
                     raise QueryStopped(
                         f"after {options.timeout:g} s. "
                         "Raise timeout=, or read fewer partitions with where=."
@@ -109,17 +111,25 @@ class Database:
 
 
 class PooledDatabase(Database):
-    """A SQLAlchemy engine's connections: one for each running query, replaced if it drops."""
+    """A SQLAlchemy engine's connections: one for each running query, replaced if it drops.
+
+    Once the server refuses a further connection, queries take turns on those that it has allowed.
+    """
 
     def __init__(self, engine: Any, secrets: Iterable[str]) -> None:
+        at_once = _spare_connections(engine.pool)
+        self._engine = engine
         # They are kept until the end, since a pool closes those beyond its size on their return.
-        self._idle = deque([engine.raw_connection()])
+        self._connections: set[Any] = set()
+        self._idle: SimpleQueue[Any] = SimpleQueue()
+        self._is_at_limit = False
+        self._idle.put(self._connect())
         try:
             super().__init__(
                 engine_name(engine),
                 driver=None,
                 sqlalchemy_engine=engine,
-                at_once=_capacity(engine.pool),
+                at_once=at_once,
                 secrets=secrets,
             )
         except BaseException:
@@ -127,29 +137,48 @@ class PooledDatabase(Database):
             raise
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        while not self._idle.empty():
+            self._idle.get().close()
 
     def _with_connection(self, function: Callable[[Session], Answer], session: Session) -> Answer:
         try:
-            return self._attempt(function, session, self._take(session.engine))
+            return self._attempt(function, session, self._take(session))
         except Exception as error:
             if session.is_cancelled or not _is_disconnect(session, error):
                 raise
         # Whatever dropped this connection has probably dropped those in the engine's pool too.
-        session.engine.dispose()
-        return self._attempt(function, session, session.engine.raw_connection())
+        self._engine.dispose()
+        return self._attempt(function, session, self._connect())
 
-    def _take(self, engine: Any) -> Any:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return engine.raw_connection()
+    def _connect(self) -> Any:
+        connection = self._engine.raw_connection()
+        self._connections.add(connection)
+        return connection
+
+    def _take(self, session: Session) -> Any:
+        """An idle connection, else a new one, else the next that another query gives back."""
+        with suppress(Empty):
+            return self._idle.get_nowait()
+        if not self._is_at_limit:
+            try:
+                return self._connect()
+            except Exception:
+                if not self._connections:
+                    raise
+                self._is_at_limit = True
+        while self._connections:
+            if session.is_cancelled:
+                raise QueryStopped("while it waited for its connection.")
+            session.waits_its_turn = True
+            with suppress(Empty):
+                return self._idle.get(timeout=POLL_SECONDS)
+        session.waits_its_turn = False
+        return self._connect()
 
     def _attempt(
         self, function: Callable[[Session], Answer], session: Session, connection: Any
     ) -> Answer:
-        session.driver = connection.dbapi_connection
+        session.driver, session.waits_its_turn = connection.dbapi_connection, False
         try:
             if session.is_cancelled:
                 raise QueryStopped("while it waited for its connection.")
@@ -160,7 +189,9 @@ class PooledDatabase(Database):
             raise
         finally:
             if connection.is_valid:
-                self._idle.append(connection)
+                self._idle.put(connection)
+            else:
+                self._connections.discard(connection)
 
 
 def create_engine(url: Any, connect_args: dict[str, Any]) -> Any:
@@ -213,11 +244,12 @@ def _is_disconnect(session: Session, error: Exception) -> bool:
     return bool(session.engine.dialect.is_disconnect(error, session.driver, None))
 
 
-def _capacity(pool: Any) -> int:
-    """How many connections a SQLAlchemy pool lends at once."""
+def _spare_connections(pool: Any) -> int:
+    """How many connections a SQLAlchemy pool can lend at once, beside those that the caller has."""
     from sqlalchemy import NullPool, QueuePool
 
-    if isinstance(pool, QueuePool):
-        is_unlimited = pool._max_overflow < 0
-        return MAX_THREADS if is_unlimited else pool.size() + pool._max_overflow
-    return MAX_THREADS if isinstance(pool, NullPool) else 1
+    if not isinstance(pool, QueuePool):
+        return MAX_THREADS if isinstance(pool, NullPool) else 1
+    if pool._max_overflow < 0:
+        return MAX_THREADS
+    return max(pool.size() + pool._max_overflow - pool.checkedout(), 1)

@@ -27,6 +27,8 @@ class Session:
     in_callers_transaction: bool
     options: QueryOptions
     is_cancelled: bool = False
+    # The wait for a connection that another query is using does not count towards the timeout.
+    waits_its_turn: bool = False
     _cancel: Callable[[], object] | None = None
     # Held while cancelling, so that a late cancel cannot hit the connection's next query.
     _lock: threading.Lock = field(default_factory=threading.Lock)
