@@ -47,6 +47,8 @@ class Snowflake(Dialect):
         "WHERE table_schema = {schema_text} AND table_name = {table_text} ORDER BY ordinal_position"
     )
     extra = "snowflake"
+    # SQLAlchemy turns this off, which would leave one transaction open for the whole run.
+    autocommit = True
 
     def databases(self, session: Session) -> list[str]:
         return [name for _created, name, *_ in self.run(session, "SHOW TERSE DATABASES")]
