@@ -78,7 +78,15 @@ def test_rows_may_name_different_zones():
     assert sample.frame["mixed"].to_list() == sample.frame["t"].to_list()
 
 
+def test_a_zone_may_be_named_in_capitals():
+    oracle = T.dt.convert_time_zone("Asia/Tokyo").dt.strftime("%d-%b-%y %I.%M.%S.000000 %p")
+    rows = FEED.select(loaded_at=(oracle + " Asia/Tokyo").str.to_uppercase())
+    assert tk.detect_freshness(rows, now=NOW).newest == FEED["t"].max().replace(tzinfo=UTC)
+
+
 UNREAD = {
+    "short_year": T.dt.strftime("%d-%b-%y %I.%M.%S %p IST"),
+    "folder": T.dt.strftime("dt=%Y-%m-%d/hour=%H"),
     "x": T.dt.strftime("%Y-%m-%d %H:%M:%S IST"),
     "java": T.dt.strftime("%Y-%m-%dT%H:%M:%S+01:00[Europe/Paris]"),
     "dot_net": pl.format("/Date({})/", T.dt.epoch("ms")),

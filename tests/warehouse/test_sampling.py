@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+import duckdb
 import polars as pl
 import pytest
 from hypothesis import given
@@ -23,6 +24,15 @@ def test_a_small_table_is_read_whole_and_a_large_one_by_the_method_given():
     assert (sample.rows, [len(draw) for draw in sample.draws]) == (FEED.height, [50, 50, 50])
     assert sample.frame["t"].is_in(FEED["t"].implode()).all()
     assert "read as 3 random samples of 50" in repr(sample)
+
+
+@pytest.mark.parametrize("rowid", [pl.lit("AAAR3s"), pl.lit(7)])
+def test_a_column_called_rowid_does_not_spoil_the_sample(rowid):
+    with duckdb.connect() as connection:
+        connection.from_arrow(FEED.with_columns(ROWID=rowid)).create("copied")
+        sample = tk.sample_datetimes(connection, "copied", n=200, repeats=2)
+    assert sample.frame.height == 200
+    assert sample.frame["t"].dt.week().n_unique() >= 8
 
 
 def test_ids_that_look_like_times_are_not_taken():

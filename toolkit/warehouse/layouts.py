@@ -78,7 +78,7 @@ _MINUTES_IN_A_WEEK = 7 * 24 * 60
 
 @dataclass(frozen=True)
 class Layout:
-    """`text` ends with `zone`, if the times name one."""
+    """One way to spell a time. If the times end with a zone's name, `text` does too."""
 
     text: str
     zone: str = ""
@@ -218,15 +218,19 @@ def _starts() -> list[str]:
 
 
 @cache
-def _zones() -> set[str]:
-    return {zone for zone in available_timezones() if re.fullmatch(r"\w+/[A-Za-z_/-]+", zone)}
+def _zones() -> dict[str, str]:
+    """Zones such as Europe/London, by their name in lower case. Oracle writes them in capitals."""
+    zones = available_timezones()
+    return {zone.lower(): zone for zone in zones if re.fullmatch(r"\w+/[A-Za-z_/-]+", zone)}
 
 
 def _split_zone(text: str) -> tuple[str, str]:
     """The text before a zone's name at its end, and that name."""
     rest, _, last = text.rpartition(" ")
-    if last in _ABBREVIATIONS or ("/" in last and last[:1].isalpha() and last in _zones()):
+    if last in _ABBREVIATIONS:
         return rest, last
+    if re.match("[A-Za-z]+/", last) and last.lower() in _zones():
+        return rest, _zones()[last.lower()]
     return (text[:-1], "Z") if re.search("([0-9]|%[MSf])Z$", text) else (text, "")
 
 

@@ -45,6 +45,10 @@ _SHAPED_LIKE_A_TIME = "|".join(
         # A year and a time of day, in either order.
         rf"^.{{0,12}}{_YEAR}.{{1,12}}[0-9]:[0-9]{{2}}.{{0,45}}$",
         rf"^.{{0,20}}[0-9]:[0-9]{{2}}.{{1,24}}\b{_YEAR}\b.{{0,16}}$",
+        # A date with a short year, then a time of day.
+        r"^[0-9]{1,2}[-/ ](\p{L}{3,10}|[0-9]{1,2})[-/ ][0-9]{2},? [0-9]{1,2}[:.][0-9]{2}.{0,45}$",
+        # A partition's folders, such as "dt=2026-03-10/hour=09".
+        rf"^\w{{1,20}}={_YEAR}([-/]|[01][0-9])",
         # A date with words in it, such as "10 mars 2026" or "2026年3月10日".
         rf"^[0-9]{{1,2}}\S{{0,2}} (de )?\p{{L}}{{3,10}}[.,]? (de )?{_YEAR}$",
         rf"^{_YEAR} ?\p{{Lo}} ?[0-9]{{1,2}} ?\p{{Lo}}",
@@ -57,7 +61,7 @@ _SHAPED_LIKE_A_TIME = "|".join(
 _HAS_A_DATES_DIGITS = r"([0-9].*){4}"
 _TIME_OF_DAY = r"(?i)^[0-9]{1,3}(:[0-9]{2}){1,2}([.][0-9]+)? ?([ap]m|z|[+-][0-9:]+)?$"
 _STARTS_LIKE_A_DATE = r"^([A-Za-z]{3,9},? +){0,2}[0-9]|^[A-Za-z]{3,9}-[0-9]"
-_CONVERT = "Convert it to a timestamp, in a view or in the frame."
+CONVERT_IT = "Convert it to a timestamp, in a view or in the frame."
 
 
 class Unreadable(Exception):
@@ -96,7 +100,7 @@ def _refuse_if_more_than(share: float, text: pl.Series, is_unread: pl.Series) ->
         example = text.filter(is_unread).max()
         raise Unreadable(
             f"seems to hold times in a spelling that cannot be read, such as {example!r}. "
-            + _CONVERT
+            + CONVERT_IT
         )
 
 
@@ -130,7 +134,7 @@ def _recognise_number(
     smallest = SMALLEST_TIME if plain.column.lower().endswith("time") else SMALLEST_DATE
     if is_named_as_time(plain.column) and low >= smallest:
         raise Unreadable(
-            f"seems to hold times as numbers that cannot be read, such as {high:.0f}. {_CONVERT}"
+            f"seems to hold times as numbers that cannot be read, such as {high:.0f}. {CONVERT_IT}"
         )
     return None
 

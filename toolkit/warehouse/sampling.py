@@ -14,7 +14,7 @@ from toolkit.warehouse.column_names import is_named_as_time
 from toolkit.warehouse.dialects import QueryStopped, Storage
 from toolkit.warehouse.encodings import Encoding
 from toolkit.warehouse.names import is_view
-from toolkit.warehouse.recognition import Unreadable, recognise
+from toolkit.warehouse.recognition import CONVERT_IT, Unreadable, recognise
 from toolkit.warehouse.table import Table
 
 # Longer than any spelling of a time, so that a sample carries no more of a text than it must.
@@ -121,8 +121,7 @@ def _columns_to_sample(table: Table) -> tuple[dict[str, Storage], dict[str, str]
         if storage is None:
             if is_named_as_time(name) and not re.match(_TIMELESS_TYPES, type_name):
                 reasons[name] = (
-                    f"is named like a time, but its type {type_name} cannot be read. "
-                    "Convert it to a timestamp, in a view or in the frame."
+                    f"is named like a time, but its type {type_name} cannot be read. {CONVERT_IT}"
                 )
         elif re.fullmatch(r"\^.*\$|\*", name):
             # Polars would take such a name for a pattern.
@@ -188,10 +187,12 @@ def _read_random(table: Table, columns: dict[str, Storage], rows: int) -> pl.Dat
     dialect, wanted = table.database.dialect, table.options.n * table.options.repeats
     # Five standard deviations more make it all but certain that chance leaves enough.
     expected = wanted + 5 * wanted**0.5 + 10
+    # Well above what is expected: cutting the sample short would favour the table's start.
     limit = 2 * wanted + 20
     if expected >= rows:
         return _read_text(table, columns, limit)
-    if is_view(table.database, table.name.path):
+    hides_row_id = dialect.row_id in map(str.lower, table.columns)
+    if hides_row_id or is_view(table.database, table.name.path):
         template = dialect.sample_view or dialect.sample
         return _read_text(table, columns, limit, template, expected / rows)
     in_blocks = max(dialect.rows_in_blocks, expected)

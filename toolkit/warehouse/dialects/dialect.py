@@ -85,6 +85,7 @@ class Dialect:
     zoned_now: str | None = "current_timestamp"  # None where other tools get no zone with it
     literal = "TIMESTAMP '{0}'"
     zoned_literal: str  # from a time in UTC
+    digits_literal = "'{0}'"  # a whole number, to compare with a column of text
     hour = "date_trunc('hour', {0})"  # anything that is equal within one hour
     monday = "date_trunc('week', {0})"
     add_minutes: str  # {minutes} to a timestamp
@@ -101,6 +102,7 @@ class Dialect:
 
     # Sampling
     sample: str  # a {fraction} or {percent} of the rows
+    row_id: str | None = None  # a hidden column that `sample` needs, and a real one can hide
     sample_view: str | None = None  # where views need another way
     sample_blocks: str | None = None  # {block_percent} of the blocks, then a {fraction} of that
     # How many rows it takes to span dozens of the engine's blocks, and so the table's history.
@@ -127,7 +129,7 @@ class Dialect:
     extra = ""  # of this package, which installs the driver
     driver: str | None = None  # where SQLAlchemy's default is not the one that the extra installs
     connect_timeout: int | None = None  # seconds, where the driver would wait for minutes
-    autocommit = False
+    autocommit = False  # whether to ask for it, so that no transaction outlives its query
 
     def name(self, *parts: str) -> str:
         """A quoted, dotted name."""

@@ -20,6 +20,7 @@ class DuckDB(Dialect):
 
     # A seeded TABLESAMPLE runs on one core.
     sample = SELECT + "WHERE {where} AND hash(rowid + ({seed}::BIGINT << 32)) < {fraction} * 2 ^ 64"
+    row_id = "rowid"
     sample_view = SELECT + "TABLESAMPLE {percent} PERCENT (bernoulli, {seed}) WHERE {where}"
 
     databases_sql = "SELECT database_name FROM duckdb_databases() WHERE NOT internal"
