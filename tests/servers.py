@@ -217,6 +217,7 @@ def _answers(url, options):
         engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, **options)
         with engine.connect() as connection:
             connection.exec_driver_sql("SELECT count(*) FROM information_schema.schemata").all()
-    except (OSError, sqlalchemy.exc.DBAPIError):
+    # A server that is starting also causes errors that SQLAlchemy does not wrap, such as HTTP 503.
+    except Exception:
         return False
     return True

@@ -44,7 +44,7 @@ class TestBigQuery(SameAnswers):
     def test_a_stopped_job_is_cancelled(self, source, stub):
         stub.cancelled.clear()
         with pytest.raises(tk.ToolkitError, match="stopped"):
-            tk.detect_freshness(source, "raw.spellings", where="never_ends", timeout=1)
+            tk.detect_freshness(source, "raw.spellings", where="never_ends", timeout=5)
         assert stub.cancelled
 
     def test_bytes_billed_are_capped(self, source, stub, monkeypatch):

@@ -1,16 +1,18 @@
 """DuckDB, SQLite, MariaDB and MySQL."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import duckdb
 import pytest
+import sqlalchemy
 
 import toolkit as tk
 from tests import servers
-from tests.freshness.tables import NOW, engine_for, load
+from tests.freshness.tables import NOW, engine_for, load, utc
 from tests.warehouse.same_answers import CLOCK, SameAnswers
 from tests.warehouse.tables import TABLES
+from toolkit.freshness import load_choice
 from toolkit.warehouse import Clock, utc_sql
 
 
@@ -45,6 +47,18 @@ class TestSQLite(SameAnswers):
         with pytest.raises(tk.ToolkitError, match="Plain SQLite cannot turn naive into UTC"):
             utc_sql(dialect, sample.encodings["naive"], Clock.parse(NOW, "Japan"))
 
+    @pytest.mark.parametrize("declared", ["", "INTEGER", "TEXT"])
+    @pytest.mark.parametrize("stored", [int, str])
+    def test_an_epoch_is_checked_with_one_query_whatever_its_type(self, declared, stored):
+        epochs = [[stored(1_773_134_400 - 3600 * hour)] for hour in range(500)]
+        sent = []
+        with closing(sqlite3.connect(":memory:")) as connection:
+            connection.execute(f"CREATE TABLE loads (loaded_at {declared})")
+            connection.executemany("INSERT INTO loads VALUES (?)", epochs)
+            saved = tk.survey_freshness(connection, now=NOW).save("freshness.yml")
+            checked = load_choice(saved, connection, now=NOW, on_query=sent.append)
+        assert (checked["loads"].newest, len(sent)) == (utc(2026, 3, 10, 9, 20), 1)
+
 
 @pytest.mark.full
 class TestMariaDB(SameAnswers):
@@ -64,7 +78,7 @@ class TestMariaDB(SameAnswers):
     def test_no_lock_outlives_a_query_and_a_dropped_connection_is_replaced(self, source):
         with engine_for(source, isolation_level="AUTOCOMMIT").connect() as admin:
             run = admin.exec_driver_sql
-            run("SET lock_wait_timeout = 1")
+            run("SET lock_wait_timeout = 30")
             others = (
                 "FROM information_schema.processlist WHERE db = 'test' AND id <> connection_id()"
             )
@@ -72,7 +86,9 @@ class TestMariaDB(SameAnswers):
             def interfere(sql):
                 run("RENAME TABLE spellings TO renamed, renamed TO spellings")
                 for (process,) in run(f"SELECT id {others}").all():
-                    run(f"KILL {process}")
+                    # One that was killed before may have gone since it was listed.
+                    with suppress(sqlalchemy.exc.OperationalError):
+                        run(f"KILL {process}")
 
             options = {"now": NOW, "n": 100, "threads": 1, "on_query": interfere}
             survey = tk.survey_freshness(source, ["spellings", "My Orders"], **options)

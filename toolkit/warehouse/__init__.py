@@ -4,7 +4,7 @@ from toolkit.warehouse.aggregates import Hours, read_hours
 from toolkit.warehouse.clock import DAY, EPOCH, HOUR, MONTH, WEEK, YEAR, Clock, Moment
 from toolkit.warehouse.column_names import is_temporal, words_of
 from toolkit.warehouse.database import Database, explaining
-from toolkit.warehouse.dialects import DIALECTS, Dialect, QueryStopped, Storage
+from toolkit.warehouse.dialects import DIALECTS, Dialect, QueryStopped
 from toolkit.warehouse.encodings import Encoding, utc_sql
 from toolkit.warehouse.names import Name, NoSuchTable, find_table, name_table, tables_in
 from toolkit.warehouse.options import QueryOptions
@@ -31,7 +31,6 @@ __all__ = [
     "NoSuchTable",
     "QueryOptions",
     "QueryStopped",
-    "Storage",
     "Table",
     "TimeSample",
     "explaining",

@@ -96,12 +96,13 @@ def _as_hours(fetched: list[tuple[str, str, int, int]], encoding: Encoding, cloc
         return Hours(_HOURS.to_frame(), None, 0, None, None)
     firsts, lasts, rows, is_future = zip(*reversed(fetched), strict=True)
     # Both ends are decoded in one call, since a call costs more than its values do.
-    own = encoding.decode_ordered(firsts + lasts)
-    wall, size = encoding.on_wall(own, clock), len(rows)
+    ends = encoding.decode_ordered(firsts + lasts)
+    wall, size = encoding.on_wall(ends, clock), len(rows)
     hours = pl.DataFrame({"first": wall[:size], "last": wall[size:], "rows": rows})
-    past = size - is_future[-1]
+    # Only the newest group can be that of the future rows.
+    past = size - 1 if is_future[-1] else size
     future_first, future_last, future_rows = hours.row(-1) if past < size else (None, None, 0)
-    newest = own[size : size + past].max()
+    newest = ends[size : size + past].max()
     zone = UTC if encoding.in_utc else clock.zone
     in_utc = newest.replace(tzinfo=zone).astimezone(UTC) if isinstance(newest, datetime) else None
     return Hours(hours[:past].drop_nulls(), in_utc, future_rows, future_first, future_last)

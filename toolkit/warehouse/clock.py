@@ -46,7 +46,9 @@ class Clock:
         )
 
     def wall(self, moment: datetime) -> float:
+        """The seconds from EPOCH to what the zone's clocks show at `moment`."""
         return (moment.astimezone(self.zone).replace(tzinfo=None) - EPOCH).total_seconds()
 
     def moment(self, wall: float) -> datetime:
+        """The reverse of `wall`, in UTC."""
         return (EPOCH + timedelta(seconds=wall)).replace(tzinfo=self.zone).astimezone(UTC)

@@ -14,7 +14,7 @@ from toolkit.warehouse.layouts import ISO, Layout
 
 # Epochs, by their ticks in a second.
 TICKS = {1: "seconds", 10**3: "milliseconds", 10**6: "microseconds", 10**9: "nanoseconds"}
-# Numbers that spell a time. Each is the start of the last.
+# Numbers that spell a time, such as 20260310. Each is the one before with two more digits.
 KEYS = ("yyyymm", "yyyymmdd", "yyyymmddhh", "yyyymmddhhmm", "yyyymmddhhmmss")
 _KEY_LAYOUT = "%Y%m%d%H%M%S"
 # What a shorter key lacks: it stands for the start of its month, day, hour or minute.
@@ -124,7 +124,8 @@ class Encoding:
         if self.period:
             return value
         if self.is_number:
-            in_an_hour = HOUR * self.ticks or 10 ** (len(self.key) - len("yyyymmddhh"))
+            digits_below_the_hour = len(self.key) - len("yyyymmddhh")
+            in_an_hour = HOUR * self.ticks if self.ticks else 10**digits_below_the_hour
             return dialect.floor.format(f"{value} / {in_an_hour}")
         return dialect.hour.format(value)
 
@@ -151,7 +152,7 @@ class Encoding:
             # Text with a zone can show the day before.
             constant = f"'{own - timedelta(days=1) if self.in_utc else own:{start}}'"
         elif self.storage == Storage.TEXT:
-            constant = f"'{self.literal(dialect, moment, clock)}'"
+            constant = dialect.digits_literal.format(self.literal(dialect, moment, clock))
         elif self.storage == Storage.DATE:
             constant = f"DATE '{own.date()}'"
         elif self.storage == Storage.ZONED:

@@ -211,9 +211,9 @@ def _secrets_in(url: Any) -> list[str]:
 
 
 def _check_supported(backend: str) -> None:
-    if backend not in DIALECTS.keys() - {"duckdb", "spark"}:
+    supported = sorted(DIALECTS.keys() - {"duckdb", "spark"})
+    if backend not in supported:
         raise ToolkitError(
-            f"Cannot read {backend!r} through SQLAlchemy. Use SQLite, PostgreSQL, MySQL, MariaDB, "
-            "Trino, Athena, Snowflake, BigQuery, Databricks or Redshift, or pass a local file or "
-            "a SparkSession."
+            f"Cannot read {backend!r} through SQLAlchemy. Use one of {', '.join(supported)}; "
+            "or pass a local file or a SparkSession."
         )

@@ -18,7 +18,7 @@ _REMEDY = "Check that the login may read it, and any where= option."
 
 @dataclass
 class Table:
-    """`partition` is the time column that it is partitioned by, and `sql` what it was sent."""
+    """`partition` is the time column that it is partitioned by. `sql` logs its queries."""
 
     database: Database
     name: Name
@@ -108,7 +108,7 @@ class Table:
         return next((column for column in self.columns if column.lower() in named), None)
 
     def _every_partition(self, column: str) -> str:
-        """A filter on the partition column that leaves no row out."""
+        """A filter on `column` that leaves no row out. It also marks it as the partition column."""
         dialect = self.database.dialect
         name, storage = dialect.name(column), self.columns[column]
         if storage is None:

@@ -27,6 +27,8 @@ class SQLite(Dialect):
     number = "CAST({0} AS NUMERIC)"
     now = "datetime('now')"
     literal = zoned_literal = "'{0}'"
+    # Any column may hold numbers, and they all sort before any text.
+    digits_literal = "{0}"
     hour = "substr({0}, 1, 13)"
     monday = "datetime({0}, '-6 days', 'weekday 1')"
     add_minutes = "datetime({0}, ({minutes}) || ' minutes')"
