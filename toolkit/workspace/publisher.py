@@ -57,7 +57,9 @@ class Publisher:
         Args:
             allow_removals: Keep the removals in the plan, however many they are.
         """
-        plan = self.hub.plan(*self.results()).require_checks(self._inputs.project)
+        project = self._inputs.project
+        plan = self.hub.plan(*self.results()).require_checks(project)
+        plan = plan.require_tables(project) if project else plan
         self._latest_plan = plan if allow_removals else plan.limit_removals()
         return self._latest_plan
 
