@@ -201,3 +201,59 @@ def test_a_wide_table_finds_its_stamp_among_hundreds_of_dates():
     decoys = {f"d{number}": T - (4 + number) * DAY for number in range(200)}
     rows = every("6h").select(**decoys, created_at=T)
     assert tk.detect_freshness(rows, now=NOW).column == "created_at"
+
+
+@pytest.mark.parametrize("name", ["run_date", "generated_at", "updated_at", "as_of"])
+def test_a_rebuild_that_stopped_a_month_ago_is_stale_under_any_usual_name(name):
+    found = tk.detect_freshness(stamped(name), now=NOW + 30 * DAY)
+    assert (found.column, found.status) == (name, "stale")
+
+
+def test_one_update_years_ago_is_reference_data():
+    assert tk.detect_freshness(stamped("updated_at"), now=NOW + 900 * DAY).status == "static"
+
+
+def test_dates_that_ended_years_ago_do_not_beat_a_live_rebuild():
+    rows = every("1d", 900, end=NOW - 1000 * DAY).select(opened_on=T.dt.date(), _loaded_at=NOW)
+    found = tk.detect_freshness(rows, now=NOW)
+    assert (found.column, found.status) == ("_loaded_at", "fresh")
+    assert "opened_on disagrees" in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("last_month", "statuses"), [(2, ["fresh", "stale"]), (3, ["stale", "stale"])]
+)
+def test_a_table_of_finished_months_may_be_rebuilt_monthly(last_month, statuses):
+    months = pl.date_range(date(2023, 1, 1), date(2026, last_month, 1), "1mo", eager=True)
+    rows = months.to_frame("month").with_columns(_loaded_at=NOW)
+    assert [tk.detect_freshness(rows, now=NOW + d * DAY).status for d in (30, 50)] == statuses
+
+
+def test_a_snapshot_date_may_land_the_next_morning():
+    rows = every("1d", end=NOW - 2 * DAY).select(snapshot_date=T.dt.date())
+    assert tk.detect_freshness(rows, now=NOW).status == "fresh"
+
+
+def test_a_young_monthly_feed_that_has_stopped_is_not_held_to_a_week():
+    rows = pl.date_range(date(2025, 5, 1), date(2025, 8, 1), "1mo", eager=True).to_frame("month")
+    found = tk.detect_freshness(rows, now=NOW)
+    assert (found.status, found.warn_after) == ("stale", 94 * DAY)
+
+
+@pytest.mark.parametrize(("own", "earlier"), [("scored_at", "baseline"), ("week", "sales_from")])
+def test_names_tell_a_look_back_from_a_plan_after_a_stall(own, earlier):
+    rows = every("1d", 300).select((T - 28 * DAY).alias(earlier), T.alias(own))
+    assert tk.detect_freshness(rows, now=NOW + 20 * DAY).column == own
+
+
+def test_an_office_seen_from_utc_does_not_alarm_when_its_clocks_change():
+    minutes = weekdays(every("1m", 90)).filter(T.dt.hour().is_between(14, 21))
+    rows = minutes.filter(np.random.default_rng(0).random(minutes.height) < 0.5)
+    # New York now closes at 21:00 UTC, and opens at 13:00.
+    assert tk.detect_freshness(rows, now=NOW).deadline("2026-03-11 20:55").day == 12
+
+
+def test_a_calendar_of_weeks_is_static():
+    with duckdb.connect() as connection:
+        connection.from_arrow(every("1w", 900)).create("fiscal_calendar")
+        assert tk.detect_freshness(connection, now=NOW).status == "static"

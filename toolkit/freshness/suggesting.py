@@ -55,12 +55,23 @@ def _must_borrow(verdict: Verdict) -> bool:
     if history.kind(now) is Kind.ONE_STAMP:
         return True
     # A young feed waits for more loads, but not for ever.
-    longest_wait = max(WEEK + DAY, GAPS_UNTIL_STOPPED * history.gaps.max())
-    return bool(now - history.last[-1] > longest_wait)
+    return bool(now > _default(verdict).deadline(history.last)[-1])
+
+
+def _default(verdict: Verdict) -> Schedule:
+    """At least weekly, unless the table's few loads, or the periods that it reports, are slower."""
+    evidence = verdict.evidence
+    assert evidence and evidence.history
+    if evidence.period_reported:
+        return Schedule("rebuilt", Interval(evidence.period_reported), WEEK, 2 * WEEK)
+    wait = GAPS_UNTIL_STOPPED * evidence.history.gaps.max(initial=0)
+    if wait > WEEK:
+        return replace(DEFAULT, rhythm="new", due=Interval(wait))
+    return DEFAULT
 
 
 def _borrow(verdict: Verdict, lenders: dict[str, timedelta], nodes: DbtNodes) -> Verdict:
-    schedule, taken_from = DEFAULT, "default"
+    schedule, taken_from = _default(verdict), "default"
     node = verdict.node
     if node and (warn := node.warn_after or node.error_after):
         warning_time = max((node.error_after or 2 * warn) - warn, timedelta(0)).total_seconds()

@@ -28,6 +28,8 @@ MOST_TRIED = 3
 WORTH_TRYING = 0.25
 # A stamp is in at least this share of the rows.
 FILLED = 0.9
+# Where a column's name leaves it open, times that ended this long ago are no sign of a stall.
+LONG_AGO = 180 * DAY
 # A calendar has a row for each of at least this many days. A sample may miss its ends by a share.
 SHORTEST_CALENDAR, CALENDAR_ENDS = 28, 0.02
 
@@ -127,24 +129,44 @@ class Chooser:
 
     def rebuild_stamp(self, node: Node | None) -> str | None:
         """The newest column that holds one time, at which the whole table was written."""
-        is_stamped_model = bool(
-            node
-            and node.resource_type == "model"
-            and (node.sql is None or re.search(_STAMPS_ROWS, node.sql, re.IGNORECASE))
-        )
         stamps = [
             column
             for column, values in self.values.items()
             if len(values) > FILLED * self.sample.draws[0].height
             and np.ptp(values) < LONGEST_REBUILD
             and values.min() <= self.now
-            and (
-                names.is_load(column)
-                or (node and node.declares(column))
-                or (is_stamped_model and not names.is_unlikely(column))
-            )
+            and self._is_set_by_each_run(column, node)
         ]
         return max(stamps, key=lambda column: self.values[column].max(), default=None)
+
+    def _is_set_by_each_run(self, column: str, node: Node | None) -> bool:
+        """Whether a column's one time is that of the last run, and not of a load made once."""
+        if names.is_load(column) or (node and node.declares(column)):
+            return True
+        if node and node.resource_type == "model":
+            reads_clock = node.sql is None or re.search(_STAMPS_ROWS, node.sql, re.IGNORECASE)
+            return bool(reads_clock) and not names.is_unlikely(column)
+        is_recent = self.now - self.values[column].max() < LONG_AGO
+        return bool(is_recent) and names.may_be_a_rebuild(column)
+
+    def period_reported(self, stamp: float) -> float:
+        """The length of the months, quarters or years that a rebuild at `stamp` reported, or 0.
+
+        A table of finished periods may be rebuilt only once in each. One that holds the period
+        under way is rebuilt more often.
+        """
+        for arrivals in self._read.values():
+            history = arrivals.history
+            if not (history.is_dates and history.kind(self.now) is Kind.FEED):
+                continue
+            schedule, newest = fit_schedule(history), history.last[-1]
+            if schedule.rhythm not in ("monthly", "quarterly", "yearly"):
+                continue
+            is_first_day = self.clock.moment(newest).astimezone(self.clock.zone).day == 1
+            period_ends = newest + (history.gaps.min() if is_first_day else 0)
+            if period_ends <= stamp <= schedule.deadline(history.last)[-1]:
+                return schedule.due.length
+        return 0
 
     def _worth_trying(self) -> list[str]:
         score = pl.col("score")
@@ -160,19 +182,25 @@ class Chooser:
     def _says_more(self, arrivals: Arrivals, stamp: str) -> bool:
         """Whether a column beats a rebuild's stamp. A brisk feed also shows a stall upstream."""
         history = arrivals.history
-        if history.last[-1] > self.values[stamp].max() + LONGEST_REBUILD:
+        behind = self.values[stamp].max() - history.last[-1]
+        if behind < -LONGEST_REBUILD:
             return True
         if history.kind(self.now) is not Kind.FEED or names.is_unlikely(arrivals.column):
+            return False
+        is_plain_date = history.is_dates and names.role_of(arrivals.column) is names.UNKNOWN
+        if is_plain_date and behind > LONG_AGO:
             return False
         warn_after, _ = fit_schedule(history).flat_limits(self.clock.now.year)
         return warn_after <= WEEK
 
     def _is_calendar(self) -> bool:
-        """One row for each day, with days to come, and no stamp that moves."""
-        for values in self.values.values():
-            if (values % DAY).any() and np.ptp(values) > LONGEST_REBUILD:
+        """No stamp that moves, and either a calendar's name or a row for each day to come."""
+        for column, values in self.values.items():
+            is_stamp = (values % DAY).any() or names.is_load(column)
+            if is_stamp and len(values) and np.ptp(values) > LONGEST_REBUILD:
                 return False
-        return any(map(self._is_date_spine, self.values))
+        is_named_so = names.is_calendar(self.table.name.table)
+        return is_named_so or any(map(self._is_date_spine, self.values))
 
     def _is_date_spine(self, column: str) -> bool:
         days, rows = self.values[column] // DAY, self.sample.rows
@@ -182,7 +210,7 @@ class Chooser:
             return False
         today = self.now // DAY
         real_today = self.clock.wall(datetime.now(UTC)) // DAY
-        if names.is_calendar(self.table.name.table) or days.max() > max(today, real_today) + 1:
+        if days.max() > max(today, real_today) + 1:
             return True
         if days.max() <= today + 1:
             return False

@@ -32,6 +32,8 @@ class Evidence:
     lag: float | None = None
     # Whether the whole table is rewritten after the column's rows have reached its source.
     is_rebuilt: bool = False
+    # If the column is a rebuild's stamp, the length of the finished periods that the table reports.
+    period_reported: float = 0
 
     @property
     def history(self) -> History | None:
@@ -92,12 +94,18 @@ def gather_evidence(table: Table, clock: Clock, column: str | None, node: Node |
         if (doubts := evidence.doubts(None)) and not is_seed:
             raise ToolkitError(sample.unread[doubts[0]])
         return replace(evidence, arrivals=chooser.best_with_times(), needs_check=False)
-    if not arrivals.history or names.is_load(arrivals.column):
-        return replace(evidence, arrivals=arrivals, lag=0)
-    lag = _measure_lag(sample, ranked, arrivals.column, clock.wall(clock.now))
+    history, evidence = arrivals.history, replace(evidence, arrivals=arrivals)
+    if not history:
+        return evidence
+    if history.kind(chooser.now) is Kind.ONE_STAMP:
+        return replace(evidence, lag=0, period_reported=chooser.period_reported(history.last[-1]))
+    if names.is_load(arrivals.column):
+        may_land_later = history.is_dates and names.role_of(arrivals.column) is names.JOB
+        return replace(evidence, lag=None if may_land_later else 0)
+    lag = _measure_lag(sample, ranked, arrivals.column, chooser.now)
     stamp = chooser.rebuild_stamp(node) if lag is None else None
-    is_rebuilt = stamp is not None and chooser.values[stamp].max() >= arrivals.history.last[-1]
-    return replace(evidence, arrivals=arrivals, lag=lag, is_rebuilt=bool(is_rebuilt))
+    is_rebuilt = stamp is not None and chooser.values[stamp].max() >= history.last[-1]
+    return replace(evidence, lag=lag, is_rebuilt=bool(is_rebuilt))
 
 
 def _measure_lag(sample: TimeSample, ranked: pl.DataFrame, column: str, now: float) -> float | None:

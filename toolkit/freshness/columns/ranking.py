@@ -261,8 +261,7 @@ def _is_own_time(later: Column, earlier: Column) -> bool:
         return True
     if later.known.max() > later.now:
         return False
-    is_named_so = later.role is names.EVENT and earlier.role.weight < names.EVENT.weight
-    if is_named_so or earlier.role is names.LOOK_BACK:
+    if names.looks_back(later.name, earlier.name):
         return True
     # A plan would stop just at the present only if its table had stalled exactly one lead ago.
     # That says nothing of a column that moves in steps nearly as long as the lead.

@@ -135,7 +135,8 @@ Due: TypeAlias = Interval | LoadTimes
 
 def parse_due(text: str) -> Due:
     """Read what `text()` writes, and the ways in which people would retype it."""
-    rest = re.sub(r" *(-|\u2013|\bto\b) *", "-", text.lower().replace("daily", "mon-sun"))
+    rest = re.sub("daily|every day", "mon-sun", text.lower()).replace("weekdays", "mon-fri")
+    rest = re.sub(r" *(-|\u2013|\bto\b) *", "-", rest)
     interval = re.search(rf"\bevery\s+({SPAN_PATTERN})", rest)
     rest = rest.replace(interval[0], " ") if interval else rest
     items = re.sub(r"[,;]|\b(at|on|and)\b", " ", rest).split()

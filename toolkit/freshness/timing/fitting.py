@@ -25,6 +25,8 @@ from toolkit.warehouse import DAY, EPOCH, HOUR, WEEK
 LOOK_BACK, FEWEST_LOOKED_AT = 400 * DAY, 60
 # A pattern that is harder to read must notice stalls this much sooner to be chosen.
 CLEARLY_SOONER = 0.9
+# A late table warns for as long as its grace or half its interval, within these bounds, then fails.
+SHORTEST_WARNING, LONGEST_WARNING = 2 * HOUR, WEEK
 
 
 def fit_schedule(history: History, holidays: Holidays = (), lag: float | None = None) -> Schedule:
@@ -39,7 +41,8 @@ def fit_schedule(history: History, holidays: Holidays = (), lag: float | None = 
         is_daily = schedule.due.length == DAY
         grace = max(DAY, schedule.warn_when_overdue) if is_daily else schedule.warn_when_overdue
         schedule = replace(schedule, lag=lag, warn_when_overdue=grace)
-    warning_time = min(max(schedule.warn_when_overdue, schedule.due.length / 2), WEEK)
+    warning_time = max(schedule.warn_when_overdue, schedule.due.length / 2, SHORTEST_WARNING)
+    warning_time = min(warning_time, LONGEST_WARNING)
     warning_time = round_up(warning_time, DAY if recent.is_dates else GRACE_ROUNDING)
     return replace(schedule, fail_when_overdue=schedule.warn_when_overdue + warning_time)
 

@@ -16,8 +16,8 @@ from toolkit.warehouse import DAY, HOUR, MONTH
 GRACE_AFTER_A_LONG_WAIT = HOUR
 # The future will hold worse delays than the past, so the grace is this much longer.
 MARGIN = 1.4
-# The end of a day is seen on every day, so its worst is better known.
-CLOSING_MARGIN = 1.2
+# Seen from another zone, as from the default of UTC, closing time moves when the clocks change.
+CLOCK_CHANGE = HOUR
 # Where rows come at random, chance alone may raise this many alarms.
 CHANCE_ALARMS_A_MONTH = 0.05
 # Chance is estimated from this share of the gaps, the longest, if they are at least this many.
@@ -69,13 +69,21 @@ def _fit_interval(
     closes = np.append(np.setdiff1d(closes, opens), np.inf)
     until_closing = closes[np.searchsorted(closes, history.gap_starts)] - history.gap_starts
     is_last_of_day = until_closing < history.gaps
+    # A day's quiet end is the time from its last row until closing.
     quiet_ends = np.where(is_last_of_day, np.minimum(until_closing, silence), 0)
-    normal = silence[~is_outage]
-    _, mean_excess = _tail(normal)
-    by_chance = mean_excess * np.log(max(1, is_last_of_day.sum() / _alarms_allowed(history.span)))
-    seen = CLOSING_MARGIN * _worst(history, quiet_ends, is_outage)
-    length = max(patterns.usual_gap(normal), by_chance, seen)
-    return replace(due, length=round_up(max(length, SHORTEST_INTERVAL), GRACE_ROUNDING))
+    longest_seen = _worst(history, quiet_ends, is_outage) + CLOCK_CHANGE
+
+    normal_gaps, normal_ends = silence[~is_outage], quiet_ends[is_last_of_day & ~is_outage]
+    _, mean_gap = _tail(normal_gaps)
+    if len(normal_ends) >= FEWEST_IN_TAIL:
+        # Rows may thin out towards the night. For rows at random, the spread is the mean gap then.
+        mean_gap = max(mean_gap, normal_ends.std())
+    longest_by_chance = mean_gap * _rarity(is_last_of_day.sum(), history.span)
+
+    length = max(
+        SHORTEST_INTERVAL, patterns.usual_gap(normal_gaps), longest_by_chance, longest_seen
+    )
+    return replace(due, length=round_up(length, GRACE_ROUNDING))
 
 
 def _worst(history: History, delays: Seconds, is_outage: Mask) -> float:
@@ -86,13 +94,18 @@ def _worst(history: History, delays: Seconds, is_outage: Mask) -> float:
 
 
 def _longest_by_chance(gaps: Seconds, span: float) -> float:
-    """The gap that rows at random times would exceed only rarely, however lucky the past has been.
-
-    Beyond any length, such gaps run on for the same mean time, so each further such time makes
-    them e times rarer. For a feed that ticks, that time is next to nothing.
-    """
+    """The gap that rows at random times would exceed only rarely, however lucky the past was."""
     start, mean_excess = _tail(gaps)
-    return float(start + mean_excess * np.log(max(1, (gaps > start).sum() / _alarms_allowed(span))))
+    return start + mean_excess * _rarity((gaps > start).sum(), span)
+
+
+def _rarity(gaps: int, span: float) -> float:
+    """How many times their mean length all but the allowed few of so many random gaps stay under.
+
+    Random gaps are exponential: each further mean length makes them e times rarer.
+    """
+    allowed = CHANCE_ALARMS_A_MONTH * span / MONTH
+    return float(np.log(max(1, gaps / allowed)))
 
 
 def _tail(gaps: Seconds) -> tuple[float, float]:
@@ -100,10 +113,6 @@ def _tail(gaps: Seconds) -> tuple[float, float]:
     start = float(np.quantile(gaps, 1 - TAIL_SHARE))
     excess = gaps[gaps > start] - start
     return start, float(excess.mean()) if len(excess) >= FEWEST_IN_TAIL else 0
-
-
-def _alarms_allowed(span: float) -> float:
-    return CHANCE_ALARMS_A_MONTH * span / MONTH
 
 
 def _rests(history: History, holidays: Holidays) -> bool:

@@ -2,6 +2,9 @@
 
 Times are seconds since 1970 on the wall clock of the feed's time zone, so that 09:00 is 09:00 on
 both sides of a change to daylight saving.
+
+A gap is the time from one hour's last row to the first row of the next hour that has any. An
+outage is a gap far longer than a usual week's longest, and no schedule is fitted to allow for it.
 """
 
 from dataclasses import dataclass
@@ -22,7 +25,7 @@ Mask: TypeAlias = npt.NDArray[np.bool_]
 MIN_ARRIVALS = 6
 # One skipped load doubles a gap, and may be normal. A gap longer still is an outage.
 OUTAGE_FACTOR, OUTAGE_EXTRA = 2, 2 * HOUR
-# A gap is one tick if it is within this share of the usual one, as five weeks are of four.
+# A tick is a gap that differs from the usual one by at most this share, as five weeks from four.
 TICK_TOLERANCE = 0.3
 # Steps are even if this share of the gaps are ticks, or of the days recur a week later.
 EVEN_GAPS, EVEN_DAYS = 0.7, 0.85
@@ -34,6 +37,10 @@ JUST_LOADED = 3 * DAY
 FIRST_STEPS_RATIO, LONGEST_FIRST_STEP = 3.5, 95 * DAY
 # An hour counts as at most this many rows, so that one bulk load does not outweigh all others.
 BULK_ROWS = 5
+# The size of a usual load is taken from this many of the newest hours.
+RECENT_LOADS = 10
+# Times are dates if this share of them are midnights. The rest are slips.
+MIDNIGHTS = 0.95
 # Fewer rows than this, at odd times, may have been typed in.
 TYPED_ROWS = 30
 # Rows this far apart on average, at odd times, are edits however many they bring.
@@ -101,8 +108,7 @@ class History:
 
     @property
     def is_dates(self) -> bool:
-        """Whether the times are midnights, a few slips aside."""
-        return bool(len(self) and np.mean(self.last % DAY == 0) > 0.95)
+        return bool(len(self) and np.mean(self.last % DAY == 0) > MIDNIGHTS)
 
     def worst_of_each_week(self, values: Seconds) -> Seconds:
         """Given a value for each gap, the largest in each week in which any gap ends."""
@@ -129,17 +135,30 @@ class History:
         return np.asarray(days[~is_lost])
 
     def without_strays(self) -> "History":
-        """Less the rows that are dated long before the rest, such as defaults and typos."""
+        """Less the rows that are dated long before the rest, such as defaults and typos.
+
+        Even a feed that has grown fast began within three times the span of its newest three
+        quarters of rows. Anything older is a stray.
+        """
         if not len(self):
             return self
-        usual_load = max(BULK_ROWS, np.median(self.rows[-10:]))
-        weights = self.rows.clip(0, usual_load)
-        quartile = self.first[np.searchsorted(weights.cumsum(), weights.sum() / 4)]
-        # Even a feed that has grown fast began within twice the time that holds most of its rows.
-        return self.since(quartile - 2 * (self.last[-1] - quartile))
+        usual_load = max(BULK_ROWS, np.median(self.rows[-RECENT_LOADS:]))
+        rows_so_far = self.rows.clip(0, usual_load).cumsum()
+        first_quarter_ends = self.first[np.searchsorted(rows_so_far, rows_so_far[-1] / 4)]
+        return self.since(self.last[-1] - 3 * (self.last[-1] - first_quarter_ends))
 
     def kind(self, now: float) -> Kind:
-        """A feed stays a feed however long it is silent: `now` only settles thin evidence."""
+        """What the times look like. The first row that applies decides.
+
+        | The rows came                                             | Kind      |
+        |-----------------------------------------------------------|-----------|
+        | all within one rebuild                                    | ONE_STAMP |
+        | in too few hours to fit, but just now or in even steps    | YOUNG     |
+        | in too few hours to fit                                   | EDITS     |
+        | in even steps                                             | FEED      |
+        | under once a week, or are a handful from over a year ago  | EDITS     |
+        | otherwise, however long ago                               | FEED      |
+        """
         silence = now - self.last[-1]
         if self.span < LONGEST_REBUILD:
             return Kind.ONE_STAMP
@@ -147,12 +166,13 @@ class History:
             return Kind.YOUNG if silence < JUST_LOADED or self._starts_evenly() else Kind.EDITS
         if self._is_even():
             return Kind.FEED
-        edits = self.rows.clip(0, BULK_ROWS).sum()
-        is_rare = self.span / edits > WEEK or self.gaps.mean() > RARE_EDITS
+        time_per_row = self.span / self.rows.clip(0, BULK_ROWS).sum()
+        is_rare = time_per_row > WEEK or self.gaps.mean() > RARE_EDITS
         was_typed_once = self.rows.sum() < TYPED_ROWS and silence > YEAR
         return Kind.EDITS if is_rare or was_typed_once else Kind.FEED
 
     def _starts_evenly(self) -> bool:
+        """Whether its first few loads came about equally far apart."""
         # A load that runs across the turn of an hour is one load.
         steps = self.gaps[self.gaps > HOUR / 2]
         if len(steps) < 2:
@@ -160,7 +180,7 @@ class History:
         return bool(steps.max() < min(FIRST_STEPS_RATIO * steps.min(), LONGEST_FIRST_STEP))
 
     def _is_even(self) -> bool:
-        """Whether it ticks at one interval, or on the same days of each week."""
+        """Whether rows come at one interval, or on the same days of each week."""
         usual, days = np.median(self.gaps), self.first // DAY
         ticks = np.mean(abs(self.gaps - usual) <= TICK_TOLERANCE * usual)
         return bool(ticks > EVEN_GAPS or np.isin(days + 7, days).mean() > EVEN_DAYS)

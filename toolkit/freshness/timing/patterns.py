@@ -92,9 +92,10 @@ def usual_gap(gaps: Seconds) -> float:
 
 
 def rounded(interval: float) -> float:
-    """An interval as a person would give it. A month is the longest month."""
-    if 27 * DAY < interval < 32 * DAY:
-        return 31 * DAY
+    """An interval as a person would give it. Months, quarters and years get their longest."""
+    for longest in (31 * DAY, 92 * DAY, 366 * DAY):
+        if longest - 4 * DAY < interval < longest + DAY:
+            return longest
     if interval > 2 * DAY - 4 * HOUR:
         unit = DAY if abs(interval - round(interval / DAY) * DAY) < 4 * HOUR else HOUR
     else:

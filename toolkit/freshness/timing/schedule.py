@@ -2,6 +2,9 @@
 
     deadline = when the next rows are due + lag + warn_when_overdue
 
+Rows are due at the next load after the newest row, or `loads_behind` loads later. With loads due
+daily at 06:00, one load behind and 1 h to warn, Monday's rows make the deadline Wednesday 07:00.
+
 `fitting` finds one from a table's history. Once found, it needs only the newest row's time.
 """
 
@@ -23,6 +26,8 @@ from toolkit.warehouse import DAY, EPOCH, HOUR, YEAR
 LATE_LOADS_OF_A_MISFIT = 2
 # A feed has sped up if its longest gap is under this share of the time between due loads.
 SPED_UP = 1 / 3
+# A quicker schedule notices a stall within hours, however much more often rows come.
+SLOW_ENOUGH_TO_SPEED_UP = DAY / 2
 
 
 @dataclass(frozen=True)
@@ -85,16 +90,19 @@ class Schedule:
             return None
         if (late := len(self.alarms(recent))) >= LATE_LOADS_OF_A_MISFIT:
             return f"rows keep coming, but were late {late} times"
-        is_long_enough = len(recent) >= MIN_ARRIVALS and recent.span > 2 * self.due.length
-        has_pauses = self.due.length >= DAY / 2
-        if is_long_enough and has_pauses and recent.gaps.max() < SPED_UP * self.due.length:
+        between_loads = self.due.length
+        has_seen_enough = len(recent) >= MIN_ARRIVALS and recent.span > 2 * between_loads
+        has_sped_up = recent.gaps.max() < SPED_UP * between_loads
+        if between_loads >= SLOW_ENOUGH_TO_SPEED_UP and has_seen_enough and has_sped_up:
             return "rows now come far more often"
         return None
 
 
 @lru_cache(maxsize=4096)
 def _longest_wait(schedule: Schedule, year: int) -> float:
-    start = (year - EPOCH.year) * (YEAR + DAY / 4)
-    around = np.array([start, start + YEAR if schedule.holidays or schedule.breaks else start])
-    moments = schedule.due.slowest_moments(around, schedule.holidays)
-    return float((schedule.deadline(moments) - moments).max())
+    """The greatest age that the newest row can reach in `year` before the table is late."""
+    new_year = (year - EPOCH.year) * (YEAR + DAY / 4)
+    # Without holidays or breaks, every week is the same, and the first few will do.
+    end = new_year + YEAR if schedule.holidays or schedule.breaks else new_year
+    newest = schedule.due.slowest_moments(np.array([new_year, end]), schedule.holidays)
+    return float((schedule.deadline(newest) - newest).max())
