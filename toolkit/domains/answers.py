@@ -1,4 +1,15 @@
-"""Runs the strategies, and marks each answer that cannot be a domain."""
+"""Runs the strategies, and marks each answer that cannot be a domain.
+
+For `staging/stripe/stg_charges` and `marts/Finance/revenue`, some of the claims are:
+
+    node  strategy  answer   key      flaw
+    0     fqn       staging  staging  a layer
+    0     folder    stripe   stripe   a source system or subfolder
+    1     fqn       marts    marts    a layer
+    1     folder    Finance  finance
+
+Nothing is chosen here: `recommend` ranks the strategies, and `rules` picks among their claims.
+"""
 
 import json
 from collections import Counter
@@ -39,12 +50,15 @@ class Flaw(StrEnum):
     """Why an answer is no domain. `screen=True` skips these, so they are part of the format."""
 
     LAYER = "a layer"
-    INSTALLED = "an installed package's folder"
-    SOURCE_FOLDER = "a source system or subfolder"
-    FILE_NAME = "a file name"
-    OWN_PACKAGE = "the project itself"
+    # Of `fqn` and `folder`:
+    INSTALLED = "an installed package's folder"  # none of the project's own tables is in it
+    SOURCE_FOLDER = "a source system or subfolder"  # no model shows it to be a subject
+    FILE_NAME = "a file name"  # `orders/orders.sql`, where most models have such a folder
+    # Of `package`:
+    OWN_PACKAGE = "the project itself"  # in a mesh of several, each project is a domain
     UNLINKED_PACKAGE = "a package linked to nothing"
-    SOURCE_PACKAGE = "a source system"
+    SOURCE_PACKAGE = "a source system"  # it has only feeders
+    # Of any answer for a table in such a package:
     UTILITY = "a utility package"
 
 
@@ -88,9 +102,12 @@ class Answers:
     """What the strategies say of a project, `lineage` aside.
 
     Attributes:
-        nodes: `project.nodes`, with the row number `node`, the columns of `layout.roles`, and
-            whether each is a `model`, `rooted` (in a loaded project and not an installed
-            package), in a `utility` package, and the project's `own`.
+        nodes: `project.nodes`, with the row number `node`, and these flags.
+            `model`: it is not a source, seed or snapshot.
+            `feeder` and `in_subject`: see `layout.roles`.
+            `in_root_project`: it is in a loaded project, and not in an installed package.
+            `utility`: it is in an installed package of tooling, such as Elementary.
+            `own`: it is in the root project or, if that has no models, any package but a utility.
         folders: The `layout.folder_rows` of the nodes.
         edges: The `layout.edges` between them.
         names: The strategies that were run.
@@ -118,7 +135,7 @@ class Answers:
         self.names = tuple(functions)
         declaring = (*DECLARED, f"label:{settings.meta_key}")
         self.declared = tuple(name for name in self.names if name in declaring)
-        rows = pl.concat(_ask(project.nodes, *each) for each in functions.items())
+        rows = pl.concat(_run(project.nodes, *each) for each in functions.items())
         self.claims = self._screen(rows.rechunk())
 
     def blank(self) -> pl.Series:
@@ -131,7 +148,8 @@ class Answers:
 
     def lineage_claims(self, keys: pl.Series, claims: pl.DataFrame) -> pl.DataFrame:
         """The claims of `lineage`, given the others' `claims` and the key that each node won."""
-        # A node that is claimed but not won has several domains, so lineage must not look past it.
+        # A node with claims and no winner has several domains. It gets the key "", which stops
+        # lineage from looking past it and is dropped by the join below.
         keys = keys.fill_null(self.blank().scatter(claims["node"], ""))
         fed = strategies.lineage(self.edges, keys, self.nodes["feeder"])
         rows = self.nodes.select("node", key=fed).filter(~self.nodes["utility"])
@@ -174,41 +192,40 @@ class Answers:
 
     def _screen(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The `claims`, from rows of `node`, `strategy` and `answer`."""
-        facts = self.nodes["name", "model", "feeder", "in_subject", "own", "rooted", "utility"]
+        facts = self.nodes[
+            "name", "model", "feeder", "in_subject", "own", "in_root_project", "utility"
+        ]
         rows = rows.hstack(facts[rows["node"]])
         flaws = _distinct_answers(rows).select("strategy", "answer", "key", flaw=self._flaw())
+        # A flaw belongs to an answer, and so holds for every node that is given that answer.
         claims = rows["node", "strategy", "answer", "utility"]
         claims = claims.join(flaws, ["strategy", "answer"], maintain_order="left")
-
-        # One strategy's answers for a node are adjacent rows, so they need no slow grouping.
-        def repeats(column: str) -> pl.Expr:
-            return pl.col(column).eq_missing(pl.col(column).shift())
-
-        is_further_answer = repeats("node") & repeats("strategy")
-        claims = claims.filter(~(is_further_answer & repeats("key")))
-        is_sole = ~is_further_answer & ~is_further_answer.shift(-1, fill_value=False)
         flaw = pl.when("utility").then(pl.lit(Flaw.UTILITY.value)).otherwise("flaw")
-        return claims.select("node", "answer", "key", "strategy", sole=is_sole, flaw=flaw).rechunk()
+        claims = _with_sole(claims)
+        return claims.select("node", "answer", "key", "strategy", "sole", flaw=flaw).rechunk()
 
     def _flaw(self) -> pl.Expr:
         """The first flaw of each of the `_distinct_answers`, or null."""
         strategy, in_subject = pl.col("strategy"), pl.col("models_in_subject")
         by_folder, by_package = strategy.is_in(BY_FOLDER), strategy == "package"
         # `orders/orders.sql` names no subject where most models have such a folder to themselves.
-        is_namesake = ~pl.col("has_other_model")
+        is_namesake = ~pl.col("has_model_of_another_name")
         mostly_namesakes = in_subject.filter(is_namesake).sum() > in_subject.sum() / 2
         tests = {
             Flaw.LAYER: self._names_a_layer(),
             Flaw.INSTALLED: by_folder & ~pl.col("own"),
             Flaw.SOURCE_FOLDER: by_folder & (in_subject.sum().over(strategy, "key") == 0),
             Flaw.FILE_NAME: by_folder & is_namesake & mostly_namesakes.over(strategy),
-            Flaw.OWN_PACKAGE: by_package & pl.col("rooted") & (len(self.project.parts) == 1),
+            Flaw.OWN_PACKAGE: by_package
+            & pl.col("in_root_project")
+            & (len(self.project.parts) == 1),
             Flaw.UNLINKED_PACKAGE: by_package & pl.col("answer").is_in(self._unlinked_packages()),
             Flaw.SOURCE_PACKAGE: by_package & ~pl.col("has_finished_model"),
         }
         return pl.coalesce(pl.when(test).then(pl.lit(flaw.value)) for flaw, test in tests.items())
 
     def _names_a_layer(self) -> pl.Expr:
+        """Whether an answer is a layer. The more deliberate the signal, the fewer words count."""
         strategy, answer, layers = pl.col("strategy"), pl.col("answer"), set(self.layers)
         is_clear_layer = is_layer(answer, layers - set(VAGUE))
         # A group called `core` is a subject, unless the groups beside it are clearly layers.
@@ -221,11 +238,16 @@ class Answers:
 
     def _unlinked_packages(self) -> list[str]:
         """Installed packages that no lineage links to another package: tooling, by any name."""
-        packages, is_rooted = self.nodes["package"], self.nodes["rooted"]
-        if not is_rooted.gather(self.edges["child"]).any():
+        packages, in_root_project = self.nodes["package"], self.nodes["in_root_project"]
+        # If the project reads nothing at all, a missing link shows nothing.
+        if not in_root_project.gather(self.edges["child"]).any():
             return []
         links = layout.crossing(layout.flows(self.edges, packages))
-        linked = {*links["upstream"], *links["downstream"], *packages.filter(is_rooted).unique()}
+        linked = {
+            *links["upstream"],
+            *links["downstream"],
+            *packages.filter(in_root_project).unique(),
+        }
         return list(set(packages.unique().drop_nulls()) - linked)
 
 
@@ -245,16 +267,19 @@ def _check_arguments(project: object, custom: object) -> None:
 def _with_roles(nodes: pl.DataFrame, folders: pl.DataFrame) -> pl.DataFrame:
     package = pl.col("package")
     utilities = nodes.select(package.unique()).filter(is_utility(package))["package"].implode()
-    is_model, is_rooted = pl.col("resource_type") == "model", package.eq_missing(pl.col("project"))
-    in_utility = ~is_rooted & package.is_in(utilities, nulls_equal=True)
+    is_model, in_root_project = (
+        pl.col("resource_type") == "model",
+        package.eq_missing(pl.col("project")),
+    )
+    in_utility = ~in_root_project & package.is_in(utilities, nulls_equal=True)
     # A root project with no models is a shell, and its packages are then its own.
-    is_shell = ~(is_rooted & is_model).any()
+    is_shell = ~(in_root_project & is_model).any()
     numbered = nodes.hstack(layout.roles(nodes, folders)).with_row_index("node")
     return numbered.with_columns(
         model=is_model,
-        rooted=is_rooted,
+        in_root_project=in_root_project,
         utility=in_utility,
-        own=is_rooted | (is_shell & ~in_utility),
+        own=in_root_project | (is_shell & ~in_utility),
     )
 
 
@@ -267,7 +292,7 @@ def _label_keys(labels: pl.Series, declaring_key: str) -> list[str]:
     return keys[:MAX_LABEL_KEYS]
 
 
-def _ask(nodes: pl.DataFrame, name: str, strategy: Strategy) -> pl.DataFrame:
+def _run(nodes: pl.DataFrame, name: str, strategy: Strategy) -> pl.DataFrame:
     """A row of `node`, `answer` and `strategy` for each answer that a strategy gives."""
     try:
         given = strategy(nodes)
@@ -287,13 +312,31 @@ def _ask(nodes: pl.DataFrame, name: str, strategy: Strategy) -> pl.DataFrame:
         ) from error
 
 
+def _with_sole(claims: pl.DataFrame) -> pl.DataFrame:
+    """The claims, without repeats, and whether each is its strategy's `sole` one for the node.
+
+    A strategy's answers for one node are adjacent, and to compare rows is faster than to group.
+    """
+
+    def same_as_above(column: str) -> pl.Expr:
+        return pl.col(column).eq_missing(pl.col(column).shift())
+
+    has_rival_above = same_as_above("node") & same_as_above("strategy")
+    has_rival_below = has_rival_above.shift(-1, fill_value=False)
+    distinct = claims.filter(~(has_rival_above & same_as_above("key")))
+    return distinct.with_columns(sole=~has_rival_above & ~has_rival_below)
+
+
 def _distinct_answers(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each strategy's answers, with what is true of any table that has one in any spelling."""
+    """A row for each `strategy` and `answer`, with what `_flaw` needs to know of its tables.
+
+    A flag is true if it holds for any table that has the answer, in this spelling or another.
+    """
     distinct = rows.group_by("strategy", "answer").agg(
-        pl.col("own", "rooted").any(),
+        pl.col("own", "in_root_project").any(),
         models_in_subject=(pl.col("own") & pl.col("in_subject")).sum(),
         has_finished_model=(~pl.col("feeder")).any(),
-        has_other_model=(pl.col("model") & (pl.col("name") != pl.col("answer"))).any(),
+        has_model_of_another_name=(pl.col("model") & (pl.col("name") != pl.col("answer"))).any(),
     )
     distinct = distinct.with_columns(key=fold(pl.col("answer"))).filter(pl.col("key") != "")
     return distinct.with_columns(pl.col(pl.Boolean).any().over("strategy", "key"))
