@@ -267,3 +267,33 @@ def test_any_layout_gives_the_same_in_any_order_and_once_saved(data):
 
 def in_lower_case(choice):
     return {name: domain.lower() for name, domain in by_name(choice).items()}
+
+
+def test_many_loose_reports_do_not_hide_the_subjects():
+    nodes = pipelines(SUBJECTS, "staging/{name}", *["marts/{s}/{name}"] * 2)
+    assert domains(*nodes, *several("reporting", 200, nodes[-1]["name"])) == set(SUBJECTS)
+
+
+def test_subjects_side_by_side_on_an_unlisted_layer_are_no_pipeline():
+    nodes = pipelines(SUBJECTS, *["vorbereitung/{name}"] * 2, "{s}/{name}")
+    assert domains(*nodes) >= set(SUBJECTS)
+
+
+def test_one_stray_reference_does_not_make_a_layer_of_a_subject():
+    nodes = []
+    for league in ("nba", "nfl"):
+        nodes += [*several(league, 3), *several(f"{league}/final", 12, f"m_{league}_0")]
+    nodes[15]["depends_on"]["nodes"].append("m_nba_0")
+    nodes += several("hackday", 6, "m_nba_final_0", "m_nfl_final_0")
+    assert domains(*nodes) >= {"nba", "nfl"}
+
+
+def test_a_folder_of_the_marts_subjects_is_a_layer_whatever_its_size():
+    nodes = pipelines(["hr", "law"], "marts/{s}/{name}", "ateliers/{s}/{name}")
+    chosen = by_name(compared(*nodes, *several("hackday", 9)).choose())
+    assert chosen[nodes[-1]["name"]] == "law"
+
+
+def test_subjects_in_marts_may_build_on_one_another():
+    steps = ["marts/clients/{name}", "marts/ventes/{name}"]
+    assert domains(*pipelines(["a", "b"], *steps)) == {"clients", "ventes"}

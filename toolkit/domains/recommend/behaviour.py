@@ -26,34 +26,42 @@ MIN_SHARE_COPYING_SOURCE = 0.9
 def are_layers(models: Models, keys: pl.Series) -> bool:
     """Whether the groups are steps of one pipeline.
 
-    They are if data enters at one group, and flows one way to others that add almost none.
+    They are if data enters at one group, and flows one way through others that add almost none.
     """
+    parent, child = models.parent, models.child
     is_grouped = keys.is_not_null().to_numpy()
-    is_early = ~models.downstream_of(is_grouped)
-    first_key = keys.filter(is_grouped & is_early).mode().min()
+    follows_no_group = ~models.downstream_of(is_grouped)
+    first_key = keys.filter(is_grouped & follows_no_group).mode().min()
     in_first = keys.eq_missing(first_key).to_numpy()
-    follows = models.downstream_of(in_first)
-    if share_of(follows[is_grouped & ~in_first]) <= MIN_SHARE_IN_LATER_LAYERS / 2:
+    follows_first = models.downstream_of(in_first)
+    if share_of(follows_first[is_grouped & ~in_first]) <= MIN_SHARE_IN_LATER_LAYERS / 2:
         # The test below could not pass, and most groupings end here.
         return False
-    is_new_data = is_early & ~is_grouped & ~models.upstream_of(in_first)
-    reads_new_data = is_early.copy()
-    reads_new_data[models.child[is_new_data[models.parent]]] = True
-
-    columns = {"key": keys, "new": reads_new_data, "follows": follows}
+    is_new_data = follows_no_group & ~is_grouped & ~models.upstream_of(in_first)
+    leaves_group = keys.gather(parent).ne_missing(keys.gather(child)).to_numpy()
+    from_earlier_step = leaves_group & (in_first | follows_first)[parent]
+    columns = {
+        "key": keys,
+        "follows": follows_first,
+        "reads_new": follows_no_group | _having(child[is_new_data[parent]], len(keys)),
+        "reads_earlier": _having(child[from_earlier_step], len(keys)),
+    }
     later = pl.DataFrame(columns).filter(is_grouped & ~in_first)
     groups = later.group_by("key").agg(pl.all().sum(), size=pl.len())
     most_new = pl.col("size").clip(upper_bound=in_first.sum()) * MAX_SHARE_READING_NEW_DATA
-    layers = groups.filter(pl.col("follows") > pl.col("size") / 2, pl.col("new") < most_new)
+    layers = groups.filter(
+        pl.col("follows") > pl.col("size") / 2,
+        pl.col("reads_new") < pl.min_horizontal(most_new, "reads_earlier"),
+    )
     are_most = layers["size"].sum() >= MIN_SHARE_IN_LATER_LAYERS * later.height
-    return bool(are_most) and _flows_one_way(models, keys)
+    return bool(are_most) and _form_a_chain(models, keys, str(first_key))
 
 
 def is_pipeline(models: Models, keys: pl.Series, evidence: Evidence) -> bool:
-    """Whether a grouping's groups `are_layers`. Names that recur in several layers cannot be."""
-    return evidence.recurrence <= 0.5 and are_layers(
-        models, keys.set(~models.answers.nodes["model"], None)
-    )
+    """Whether the groups `are_layers`, which those that recur or lie in marts cannot be."""
+    if evidence.recurrence + evidence.placement > 0.5:
+        return False
+    return are_layers(models, keys.set(~models.answers.nodes["model"], None))
 
 
 def are_linked(models: Models, keys: pl.Series) -> bool:
@@ -119,7 +127,8 @@ def _having(nodes: npt.NDArray[np.uint32], size: int) -> Mask:
     return np.bincount(nodes, minlength=size) > 0
 
 
-def _flows_one_way(models: Models, keys: pl.Series) -> bool:
+def _form_a_chain(models: Models, keys: pl.Series, first: str) -> bool:
+    """Whether lineage runs one way between the groups, and does not fan out from the `first`."""
     # An ungrouped model between two groups counts as part of the one that it reads.
     edges = models.answers.edges
     reversed_edges = edges.select(parent="child", child="parent")
@@ -128,6 +137,11 @@ def _flows_one_way(models: Models, keys: pl.Series) -> bool:
     between = {(upstream, downstream): size for upstream, downstream, size in crossing.rows()}
     if between and all(_is_numbered_in_order(*pair) for pair in between):
         return True
+    share_from_first = pl.col("edges").filter(pl.col("upstream") == first).sum() / pl.sum("edges")
+    inputs = crossing.group_by("downstream").agg(share=share_from_first)
+    if (inputs["share"] >= 1 - MAX_SHARE_RUNNING_BACK).sum() > 1:
+        # Several groups that stand side by side on the first are subjects, whatever that one is.
+        return False
     total = sum(between.values())
     both_ways = sum(min(size, between.get(pair[::-1], 0)) for pair, size in between.items())
     return bool(total >= MIN_EDGES and both_ways <= MAX_SHARE_RUNNING_BACK * total)

@@ -8,14 +8,24 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 
-from toolkit.domains.grouping import Grouping, grouping_claims
+from toolkit.domains.grouping import Grouping
 from toolkit.domains.recommend import behaviour
-from toolkit.domains.recommend.evidence import MIN_SCORE, Mask, Models
+from toolkit.domains.recommend.evidence import (
+    MIN_SCORE,
+    NO_EVIDENCE,
+    Evidence,
+    Mask,
+    Models,
+    share_of,
+)
 from toolkit.domains.recommend.folder_tree import POSSIBLE_SUBJECTS, Folder, FolderTree, Kind
 from toolkit.domains.recommend.naming import decoration, non_subjects, undecorated, with_families
 
 # Of the levels that are left, only the largest few are worth showing.
 MAX_OTHER_LEVELS = 5
+# Folders only feed a layer if it holds this share of the models that nothing reads, in it and in
+# them. With less, it is a report on domains that have finished models of their own.
+MIN_SHARE_OF_ENDS = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +61,7 @@ class FolderSearch:
 
     def __init__(self, models: Models):
         self.models, self.answers, self.tree = models, models.answers, FolderTree(models)
+        self._evidence = cache(self._weigh)
         levels = [level for level in map(self._level, self.tree.parents) if level.subjects]
         sound = self._sound([each for each in levels if each.parent.kind is not Kind.SUPPORTING])
         self.best, self.counted = self._grouping(sound), self._counted(sound)
@@ -84,13 +95,15 @@ class FolderSearch:
 
     def _sound(self, levels: list[Level]) -> list[Level]:
         """The levels that score well alone, and what plainly belongs with them."""
-        scores_well = cache(self._scores_well)
-        for other in list(filter(scores_well, levels)):
-            levels = [_without_holders(level, other) for level in levels]
         for main in [each for each in levels if each.parent.kind in (Kind.MARTS, Kind.UNLISTED)]:
-            if scores_well(main):
+            if self._scores_well(main):
                 levels = [self._without_feeders(level, main) for level in levels]
-        strong = [each for each in levels if each.parent.kind is Kind.MARTS or scores_well(each)]
+        strong = [e for e in levels if e.parent.kind is Kind.MARTS or self._scores_well(e)]
+        # Any large project has a few odd folders at the top, so those are the last resort.
+        contenders = [level for level in levels if level.parent.path or not strong]
+        best = max(contenders, key=lambda level: self._evidence(level).score, default=None)
+        if best and self._evidence(best).score >= MIN_SCORE:
+            strong.append(best)
         domains = {domain for level in strong for domain in level.subjects.values()}
         sound = []
         for level in levels:
@@ -102,14 +115,24 @@ class FolderSearch:
         return [level for level in sound if level.subjects]
 
     def _scores_well(self, level: Level) -> bool:
+        """Whether a level earns a place beside others, which takes coverage and not just size.
+
+        Size is enough in an unlisted layer, since it was found to be a layer of subjects.
+        """
+        evidence = self._evidence(level)
+        if level.parent.kind is not Kind.UNLISTED:
+            evidence = replace(evidence, size=0)
+        return evidence.score >= MIN_SCORE
+
+    def _weigh(self, level: Level) -> Evidence:
+        """The evidence for a level's names, in whichever layers they are subjects."""
         if len(level.subjects) < 2:
-            return False
-        claims = grouping_claims(self.answers, "", self._grouping([level]))
-        keys = self.answers.per_node(claims, "key")
+            return NO_EVIDENCE
+        names = {folder.key for folder in level.subjects}
+        subjects = (each for parent in self.tree.parents for each in parent.of_kind(Kind.SUBJECT))
+        keys = self.tree.keys(folder for folder in subjects if folder.key in names)
         evidence = self.models.weigh(keys, "folder", self._counted([level]))
-        return evidence.score >= MIN_SCORE and not behaviour.is_pipeline(
-            self.models, keys, evidence
-        )
+        return NO_EVIDENCE if behaviour.is_pipeline(self.models, keys, evidence) else evidence
 
     def _without_feeders(self, level: Level, main: Level) -> Level:
         """The level, less the folders that prepare data for `main`, as staging folders would."""
@@ -126,7 +149,8 @@ class FolderSearch:
             for folder, domain in level.subjects.items()
             if domain not in main_domains and feeds_main[folder.nodes].mean() > share_running_back
         ]
-        if not self.tree.is_destination(main.subjects, feeders):
+        ends = self.models.ends
+        if share_of(in_main[ends & (in_main | self.tree.mask(feeders))]) < MIN_SHARE_OF_ENDS:
             return level
         return level.keeping(folder for folder in level.subjects if folder not in feeders)
 
@@ -154,16 +178,3 @@ class FolderSearch:
                     names[folder.spelling] = None
         patterns = tuple(level.pattern for level in growing)
         return Grouping("folder", dict(sorted(names.items())), patterns, self.models.packages)
-
-
-def _without_holders(level: Level, other: Level) -> Level:
-    """The level, less folders like `published/board` that mostly hold the domains of `other`."""
-    if level.parent is other.parent:
-        return level
-    names = {folder.key for folder in other.subjects}
-
-    def is_holder(folder: Folder) -> bool:
-        held = sum(len(sub.nodes) for sub in folder.first_subjects() if sub.key in names)
-        return folder.key not in names and held > len(folder.nodes) / 2
-
-    return level.keeping(folder for folder in level.subjects if not is_holder(folder))

@@ -17,6 +17,8 @@ Mask = npt.NDArray[np.bool_]
 MIN_SCORE = 0.15
 # Balance is full once this share of the grouped models lies outside the largest group.
 BALANCED_SHARE = 0.25
+# A grouping of this many models is as convincing as one that covers half of a small project.
+CONVINCING_SIZE = 30
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Evidence:
 
     Attributes:
         coverage: Of the finished models, those that are in a group.
+        size: Rises towards 1 with the number of those, and so stands in for a low coverage.
         balance: Falls towards 0 as one group swallows the others.
         inside: Of the lineage edges between grouped models, those that stay in a group.
         recurrence: Of the grouped models, those whose group is found in several layers.
@@ -33,6 +36,7 @@ class Evidence:
     """
 
     coverage: float
+    size: float
     balance: float
     inside: float
     recurrence: float
@@ -43,10 +47,10 @@ class Evidence:
     def score(self) -> float:
         """Coverage and balance are needed. The rest only add, as a tidy project may lack them."""
         support = min(1, (1 + self.inside + self.recurrence + self.agreement + self.placement) / 4)
-        return self.coverage * self.balance * support
+        return max(self.coverage, self.size) * self.balance * support
 
 
-NO_EVIDENCE = Evidence(0, 0, 0, 0, 0, 0)
+NO_EVIDENCE = Evidence(0, 0, 0, 0, 0, 0, 0)
 
 
 class Models:
@@ -98,6 +102,7 @@ class Models:
         stays_inside = (upstream == downstream)[(upstream > 0) & (downstream > 0)]
         return Evidence(
             coverage=share_of(grouped[counted]),
+            size=float(grouped.sum() / (grouped.sum() + CONVINCING_SIZE)),
             balance=min(1.0, float(outside_largest) / BALANCED_SHARE),
             inside=share_of(stays_inside),
             recurrence=share_of(self._recurs(groups)[grouped]),

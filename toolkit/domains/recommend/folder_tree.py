@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -10,18 +11,27 @@ import polars as pl
 from toolkit.domains.names import MARTS, spells
 from toolkit.domains.recommend import behaviour
 from toolkit.domains.recommend.evidence import Mask, Models
+from toolkit.domains.recommend.naming import decoration, undecorated
 
-# A folder with this share of its level's models only wraps the folders below it.
-MIN_SHARE_OF_WRAPPER = 0.85
+# What each sign, a share from 0 to 1, adds to the case that a folder of subfolders is a layer.
+# At 1 it is one. The weights were set by hand, so that no weak sign decides alone.
+LAYER_SIGNS = {
+    "size": 1.4,  # it outweighs the subjects beside it: 0 at half of the models, 1 at all of them
+    "reads_subjects": 1.5,  # its inputs come from those subjects
+    "holds_subjects": 1.8,  # its subfolders are named after subjects found elsewhere
+    "parallel": 1.0,  # its subfolders read or feed their namesakes in a sibling
+    "names_subfolder": 0.2,  # its models are named after their subfolder
+    "names_folder": -0.2,  # its models are named after it
+    "layered_siblings": -0.8,  # its siblings hold their own layers, as subjects do
+    "recurs": -1.0,  # it is a subject in another layer
+}
 # A folder with this share of its lineage coming from, or going to, its siblings is a layer.
 MIN_SHARE_PASSING_THROUGH = 2 / 3
-# A layer holds at least this share of the models that nothing reads, of it and its feeders.
-# With less, it is a report on some domains that have finished models of their own.
-MIN_SHARE_OF_ENDS = 1 / 3
 # Layer words that are also the names of real departments and subjects.
 POSSIBLE_SUBJECTS = (
     *("model", "reporting", "reports", "analytics", "metrics", "ml", "audit", "monitoring"),
     *("production", "warehouse", "integration", "integrations", "export", "exports"),
+    *("bridges", "consumption", "vaults"),
 )
 
 
@@ -58,6 +68,13 @@ class Folder:
             elif child.kind is not Kind.SUPPORTING:
                 yield from child.first_subjects()
 
+    def layers(self) -> Iterator["Folder"]:
+        """The layers below this folder that lie in no subject."""
+        for child in self.children.values():
+            if child.kind is not Kind.SUBJECT:
+                yield child
+                yield from child.layers()
+
 
 class FolderTree:
     """The folders of the judged models. A name suggests a folder's kind, and lineage corrects it.
@@ -69,6 +86,10 @@ class FolderTree:
 
     def __init__(self, models: Models):
         self.models = models
+        self._model_names = models.answers.nodes["name"].str.to_lowercase().to_list()
+        # Each of a folder's subfolders asks for these, before any of them changes its kind.
+        self._parallel_layers = cache(self._find_parallel_layers)
+        self._subjects_elsewhere = cache(self._find_subjects_elsewhere)
         self.root = _tree_by_name(models)
         self.parents = list(self._walk(self.root))
 
@@ -90,13 +111,6 @@ class FolderTree:
     def finished_in(self, *folders: Folder) -> int:
         return sum(int(self.models.finished[folder.nodes].sum()) for folder in folders)
 
-    def is_destination(self, folders: Iterable[Folder], feeders: Iterable[Folder]) -> bool:
-        """Whether the lineage through `feeders` largely ends in `folders`."""
-        ends, own_ends = (
-            int((self.models.ends & self.mask(each)).sum()) for each in (folders, feeders)
-        )
-        return ends >= MIN_SHARE_OF_ENDS * (ends + own_ends)
-
     def _walk(self, parent: Folder) -> Iterator[Folder]:
         yield parent
         if parent.kind is Kind.SUPPORTING:
@@ -117,36 +131,56 @@ class FolderTree:
             return []
         if len(subjects) > 1 and behaviour.are_layers(self.models, self.keys(subjects)):
             return subjects
-        in_subjects, recurring = self.mask(subjects), self._recurring_names(parent)
-        # Layers such as staging stand beside a wrapper at the top, so they do not count there.
-        level_size = len(parent.nodes) if parent.path else in_subjects.sum()
-        siblings = nested + parent.of_kind(Kind.MARTS, Kind.OTHER_LAYER)
-        subfolders = (subfolder for each in siblings for subfolder in each.first_subjects())
-        parallel = behaviour.parallel_layers(
-            self.models, self.keys(siblings), self.keys(subfolders)
-        )
-        return [
-            folder
-            for folder in nested
-            if (
-                len(folder.nodes) >= MIN_SHARE_OF_WRAPPER * level_size
-                and folder.key not in recurring
-            )
-            or folder.key in parallel
-            or (self._builds_on(folder, in_subjects) and self._ends_what_it_reads(folder, subjects))
-        ]
+        return [each for each in nested if _layer_score(self._layer_signs(each, parent)) >= 1]
 
-    def _recurring_names(self, parent: Folder) -> set[str]:
-        """The names of subjects in `parent` that also stand side by side in another top folder."""
-        names = {folder.key for folder in parent.of_kind(Kind.SUBJECT)}
-        others = (top for top in self.root.children.values() if top is not parent)
-        shared = (names.intersection(top.children) for top in others)
-        return {name for both in shared if len(both) > 1 for name in both}
+    def _layer_signs(self, folder: Folder, parent: Folder) -> dict[str, float]:
+        """How far each of the `LAYER_SIGNS` holds for a folder of subfolders."""
+        subfolders, finished = list(folder.first_subjects()), self.finished_in(folder)
+        siblings = [each for each in parent.of_kind(Kind.SUBJECT) if each is not folder]
+        in_marts = [sub for marts in parent.of_kind(Kind.MARTS) for sub in marts.first_subjects()]
+        # At the top, layers such as `marts` may stand beside a wrapper, so they do not count.
+        beside = self.finished_in(parent) - finished if parent.path else self.finished_in(*siblings)
 
-    def _ends_what_it_reads(self, folder: Folder, siblings: list[Folder]) -> bool:
-        upstream = self.models.upstream_of(self.mask([folder]))
-        feeders = [each for each in siblings if each is not folder and upstream[each.nodes].any()]
-        return self.is_destination([folder], feeders)
+        elsewhere = self._subjects_elsewhere(parent)
+        known = elsewhere | {each.key for each in siblings if self.finished_in(each)}
+        prefix = decoration([sub.key for sub in subfolders], folder.key)
+        held = [sub for sub in subfolders if undecorated(sub.key, prefix) in known - {folder.key}]
+        layered = [each for each in siblings if each.of_kind(Kind.MARTS, Kind.SUPPORTING)]
+        return {
+            "size": max(0, (finished - beside) / (finished + beside)),
+            "reads_subjects": behaviour.share_read_from(
+                self.models, self.mask([folder]), self.mask([*siblings, *in_marts])
+            ),
+            "holds_subjects": self.finished_in(*held) / finished,
+            "parallel": folder.key in self._parallel_layers(parent),
+            "names_subfolder": sum(map(self._named_after, subfolders)) / len(folder.nodes),
+            "names_folder": self._named_after(folder) / len(folder.nodes),
+            "layered_siblings": len(layered) / max(1, len(siblings)),
+            "recurs": folder.key in elsewhere,
+        }
+
+    def _find_parallel_layers(self, parent: Folder) -> set[str]:
+        outer = [each for each in parent.of_kind(Kind.SUBJECT) if self._is_mostly_nested(each)]
+        outer += parent.of_kind(Kind.MARTS, Kind.OTHER_LAYER)
+        inner = (subfolder for each in outer for subfolder in each.first_subjects())
+        return behaviour.parallel_layers(self.models, self.keys(outer), self.keys(inner))
+
+    def _find_subjects_elsewhere(self, parent: Folder) -> set[str]:
+        """The names that are subjects in a layer other than `parent`.
+
+        A layer of mostly loose models only vouches for the names that it shares with `parent`.
+        """
+        names: set[str] = set()
+        for layer in (self.root, *self.root.layers()):
+            theirs = {each.key for each in layer.of_kind(Kind.SUBJECT)}
+            trusted = theirs if self._is_mostly_nested(layer) else theirs & parent.children.keys()
+            if layer is not parent and len(trusted) > 1:
+                names |= trusted
+        return names
+
+    def _named_after(self, folder: Folder) -> int:
+        """How many of a folder's models have its name in theirs."""
+        return sum(folder.key in self._model_names[node] for node in folder.nodes)
 
     def _subjects_named_like_layers(self, parent: Folder) -> list[Folder]:
         """Folders like `reporting` that stand among subjects, and have data of their own."""
@@ -160,22 +194,24 @@ class FolderTree:
             if folder.spelling.lower() in POSSIBLE_SUBJECTS
             and folder.key not in inside_subjects
             and not self._is_mostly_nested(folder)
-            and self.mask([folder])[self.models.child].any()
-            and not self._builds_on(folder, self.models.finished)
-            and not self._serves(folder, self.mask(subjects))
+            and self._has_data_of_its_own(folder, self.mask(subjects))
         ]
+
+    def _has_data_of_its_own(self, folder: Folder, in_subjects: Mask) -> bool:
+        """Whether it reads something, and neither builds on the subjects nor serves them."""
+        models, inside = self.models, self.mask([folder])
+        builds = behaviour.share_read_from(
+            models, inside, (models.finished | in_subjects) & ~inside
+        )
+        serves = behaviour.share_read_by(models, inside, in_subjects)
+        return bool(inside[models.child].any()) and max(builds, serves) < MIN_SHARE_PASSING_THROUGH
 
     def _is_mostly_nested(self, folder: Folder) -> bool:
         return self.finished_in(*folder.first_subjects()) > self.finished_in(folder) / 2
 
-    def _builds_on(self, folder: Folder, others: Mask) -> bool:
-        inside = self.mask([folder])
-        share = behaviour.share_read_from(self.models, inside, others & ~inside)
-        return share >= MIN_SHARE_PASSING_THROUGH
 
-    def _serves(self, folder: Folder, others: Mask) -> bool:
-        share = behaviour.share_read_by(self.models, self.mask([folder]), others)
-        return share >= MIN_SHARE_PASSING_THROUGH
+def _layer_score(signs: dict[str, float]) -> float:
+    return sum(weight * signs[name] for name, weight in LAYER_SIGNS.items())
 
 
 def _tree_by_name(models: Models) -> Folder:
@@ -193,6 +229,7 @@ def _tree_by_name(models: Models) -> Folder:
     paths = rows.group_by("node").agg("folder").group_by("folder").agg("node")
     root = Folder((), "", Kind.OTHER_LAYER)
     for spellings, nodes in sorted(paths.rows()):
+        root.nodes += nodes
         folder = root
         for spelling in spellings:
             key, folder_kind = by_spelling[spelling]
