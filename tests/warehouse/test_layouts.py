@@ -85,6 +85,8 @@ def test_a_zone_may_be_named_in_capitals():
 
 
 UNREAD = {
+    "horodatage": T.dt.strftime("%-d avril %Y à %Hh%M"),
+    "zeitpunkt": T.dt.strftime("Montag, %-d. März %Y um %H.%M Uhr"),
     "short_year": T.dt.strftime("%d-%b-%y %I.%M.%S %p IST"),
     "folder": T.dt.strftime("dt=%Y-%m-%d/hour=%H"),
     "x": T.dt.strftime("%Y-%m-%d %H:%M:%S IST"),

@@ -40,6 +40,7 @@ SPREADSHEET_1970, EARLIEST_SPREADSHEET_DAY = 25_569, 30_000
 SMALLEST_DATE, SMALLEST_TIME = 10_000, 10**8
 
 _YEAR = "(19|20)[0-9]{2}"
+_DATE_IN_WORDS = rf"(\p{{L}}+,? )?[0-9]{{1,2}}\S{{0,2}} (de )?\p{{L}}{{3,10}}[.,]? (de )?{_YEAR}"
 _SHAPED_LIKE_A_TIME = "|".join(
     [
         # A year and a time of day, in either order.
@@ -49,8 +50,8 @@ _SHAPED_LIKE_A_TIME = "|".join(
         r"^[0-9]{1,2}[-/ ](\p{L}{3,10}|[0-9]{1,2})[-/ ][0-9]{2},? [0-9]{1,2}[:.][0-9]{2}.{0,45}$",
         # A partition's folders, such as "dt=2026-03-10/hour=09".
         rf"^\w{{1,20}}={_YEAR}([-/]|[01][0-9])",
-        # A date with words in it, such as "10 mars 2026" or "2026年3月10日".
-        rf"^[0-9]{{1,2}}\S{{0,2}} (de )?\p{{L}}{{3,10}}[.,]? (de )?{_YEAR}$",
+        # A date with words in it, such as "10 mars 2026 à 14h30" or "2026年3月10日".
+        rf"^{_DATE_IN_WORDS}(\D{{1,8}}[0-9]{{1,2}} ?[h.] ?[0-9]{{2}}.{{0,8}})?$",
         rf"^{_YEAR} ?\p{{Lo}} ?[0-9]{{1,2}} ?\p{{Lo}}",
         # A quarter, a long compact stamp, and .NET's JSON.
         rf"^({_YEAR}[- ]?Q[1-4]|Q[1-4][- ]{_YEAR})$",

@@ -191,7 +191,7 @@ def _read_random(table: Table, columns: dict[str, Storage], rows: int) -> pl.Dat
     limit = 2 * wanted + 20
     if expected >= rows:
         return _read_text(table, columns, limit)
-    hides_row_id = dialect.row_id in map(str.lower, table.columns)
+    hides_row_id = any(column.lower() == dialect.row_id for column in table.columns)
     if hides_row_id or is_view(table.database, table.name.path):
         template = dialect.sample_view or dialect.sample
         return _read_text(table, columns, limit, template, expected / rows)
