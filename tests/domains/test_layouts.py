@@ -297,3 +297,8 @@ def test_a_folder_of_the_marts_subjects_is_a_layer_whatever_its_size():
 def test_subjects_in_marts_may_build_on_one_another():
     steps = ["marts/clients/{name}", "marts/ventes/{name}"]
     assert domains(*pipelines(["a", "b"], *steps)) == {"clients", "ventes"}
+
+
+def test_numbered_layers_need_no_lineage():
+    folders = [f"{layer}/{s}" for layer in ("L1_inlets", "L2_coves") for s in ("hr", "law")]
+    assert domains(*(node for folder in folders for node in several(folder, 3))) == {"hr", "law"}

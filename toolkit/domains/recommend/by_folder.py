@@ -107,7 +107,10 @@ class FolderSearch:
         domains = {domain for level in strong for domain in level.subjects.values()}
         sound = []
         for level in levels:
-            if level in strong or len(domains.intersection(level.subjects.values())) > 1:
+            shares_names = len(domains.intersection(level.subjects.values())) > 1
+            # Its folder was found to be a layer of subjects, which would otherwise get no domain.
+            is_sorted = level.parent.kind is Kind.UNLISTED and len(level.subjects) > 1
+            if level in strong or shares_names or (domains and is_sorted):
                 sound.append(level)
             elif layered := [folder for folder in level.subjects if folder.of_kind(Kind.MARTS)]:
                 # `loans/gold` is laid out like a domain, whatever stands beside it.

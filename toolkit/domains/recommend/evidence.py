@@ -13,7 +13,7 @@ from toolkit.graphs import reachable
 
 Mask = npt.NDArray[np.bool_]
 
-# With no other evidence, this takes 60% coverage; with all of it, 15%.
+# With no other evidence, this takes 60% coverage or 45 models; with all of it, 15% or 6.
 MIN_SCORE = 0.15
 # Balance is full once this share of the grouped models lies outside the largest group.
 BALANCED_SHARE = 0.25

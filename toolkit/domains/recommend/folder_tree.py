@@ -1,5 +1,6 @@
 """A project's folders as a tree, in which each is known to be a subject or a kind of layer."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -20,6 +21,7 @@ LAYER_SIGNS = {
     "reads_subjects": 1.5,  # its inputs come from those subjects
     "holds_subjects": 1.8,  # its subfolders are named after subjects found elsewhere
     "parallel": 1.0,  # its subfolders read or feed their namesakes in a sibling
+    "numbered": 1.2,  # it and a sibling are named like `l1_inlets` and `l2_bays`
     "names_subfolder": 0.2,  # its models are named after their subfolder
     "names_folder": -0.2,  # its models are named after it
     "layered_siblings": -0.8,  # its siblings hold their own layers, as subjects do
@@ -139,7 +141,10 @@ class FolderTree:
         siblings = [each for each in parent.of_kind(Kind.SUBJECT) if each is not folder]
         in_marts = [sub for marts in parent.of_kind(Kind.MARTS) for sub in marts.first_subjects()]
         # At the top, layers such as `marts` may stand beside a wrapper, so they do not count.
-        beside = self.finished_in(parent) - finished if parent.path else self.finished_in(*siblings)
+        if parent.path:
+            share_of_level = len(folder.nodes) / len(parent.nodes)
+        else:
+            share_of_level = finished / self.finished_in(folder, *siblings)
 
         elsewhere = self._subjects_elsewhere(parent)
         known = elsewhere | {each.key for each in siblings if self.finished_in(each)}
@@ -147,12 +152,13 @@ class FolderTree:
         held = [sub for sub in subfolders if undecorated(sub.key, prefix) in known - {folder.key}]
         layered = [each for each in siblings if each.of_kind(Kind.MARTS, Kind.SUPPORTING)]
         return {
-            "size": max(0, (finished - beside) / (finished + beside)),
+            "size": max(0, 2 * share_of_level - 1),
             "reads_subjects": behaviour.share_read_from(
                 self.models, self.mask([folder]), self.mask([*siblings, *in_marts])
             ),
             "holds_subjects": self.finished_in(*held) / finished,
             "parallel": folder.key in self._parallel_layers(parent),
+            "numbered": _is_numbered(folder) and any(map(_is_numbered, siblings)),
             "names_subfolder": sum(map(self._named_after, subfolders)) / len(folder.nodes),
             "names_folder": self._named_after(folder) / len(folder.nodes),
             "layered_siblings": len(layered) / max(1, len(siblings)),
@@ -208,6 +214,10 @@ class FolderTree:
 
     def _is_mostly_nested(self, folder: Folder) -> bool:
         return self.finished_in(*folder.first_subjects()) > self.finished_in(folder) / 2
+
+
+def _is_numbered(folder: Folder) -> bool:
+    return bool(re.match(r"(l|layer|level|tier|step)_?\d+_", folder.key))
 
 
 def _layer_score(signs: dict[str, float]) -> float:

@@ -32,6 +32,8 @@ MIN_INSIDE_OF_CONVENTION = 2 / 3
 MIN_COVERAGE_OF_DEFAULT = 0.9
 # Declared exceptions on fewer of a guess's tables than this do not overturn the guess.
 MAX_SHARE_OF_EXCEPTIONS = 0.25
+# Declarations on this share of the finished models are the project's whole scheme of domains.
+MIN_COVERAGE_OF_SCHEME = 0.5
 # Below this coverage, a source that seems to feed one domain mostly feeds models without one.
 MIN_COVERAGE_FOR_LINEAGE = 1 / 3
 
@@ -91,13 +93,36 @@ def recommend(answers: Answers) -> Recommendation:
     """Judge every strategy, and every grouping that the project's layout suggests."""
     models = Models(answers)
     candidates = find_candidates(models)
-    by_priority = sorted(candidates, key=_priority, reverse=True)
-    declared = [each for each in candidates if each.signal is Signal.DECLARED]
+    taken, reasons = _screened(models, candidates)
+    # Whatever the scores, what someone set on a model outranks where the model happens to lie.
+    taken = [each for each in candidates if each in taken]
+    usable = answers.claims.filter(pl.col("flaw").is_null())
+    claims = pl.concat([each.claims for each in taken], how="diagonal") if taken else usable
+    winners = answers.per_node(claims.filter("sole").unique("node", keep="first"), "key")
+    rename = _merges(claims.filter("sole"), winners) if taken else {}
+    lineage = lineage_candidate(models, winners, claims)
+    coverage = max([_coverage(models, winners), *(each.evidence.coverage for each in taken)])
+    if taken and coverage >= MIN_COVERAGE_FOR_LINEAGE:
+        taken.append(lineage)
+        added = count(winners.gather(lineage.claims["node"]).null_count(), "more table")
+        reasons["lineage"] = f"places {added} by what they feed"
+    else:
+        reasons["lineage"] = "too few models have a domain to pass upstream"
+    by_score = sorted(candidates, key=lambda each: each.evidence.score, reverse=True)
+    ordered = {each.name: each for each in (*taken, *by_score, lineage)}
+    return Recommendation(tuple(each.name for each in taken), rename, ordered, reasons, models)
 
+
+def _screened(
+    models: Models, candidates: list[Candidate]
+) -> tuple[list[Candidate], dict[str, str]]:
+    """The candidates to take, and the reason why each one was taken or left."""
+    declared = [each for each in candidates if each.signal is Signal.DECLARED]
+    guesses = [each for each in candidates if each not in declared]
     taken: list[Candidate] = []
     reasons = {}
-    keys = answers.blank()
-    for candidate in dict.fromkeys([*declared, *by_priority]):
+    keys = models.answers.blank()
+    for candidate in [*declared, *sorted(guesses, key=_priority, reverse=True)]:
         objection = (
             _unneeded(candidate, taken)
             or _unsound(models, candidate, declared, keys)
@@ -108,26 +133,8 @@ def recommend(answers: Answers) -> Recommendation:
             taken.append(candidate)
             keys = keys.fill_null(candidate.keys)
     if len({key for each in taken for key in each.claims["key"].unique()}) < 2:
-        reasons |= {each.name: _one_name(each) for each in taken}
-        taken = []
-
-    # Whatever the scores, what someone set on a model outranks where the model happens to lie.
-    taken = [each for each in candidates if each in taken]
-    usable = answers.claims.filter(pl.col("flaw").is_null())
-    claims = pl.concat([each.claims for each in taken], how="diagonal") if taken else usable
-    winners = answers.per_node(claims.filter("sole").unique("node", keep="first"), "key")
-    rename = _merges(claims.filter("sole"), winners) if taken else {}
-    lineage = lineage_candidate(models, winners, claims)
-    coverage = max([_coverage(models, keys), *(each.evidence.coverage for each in taken)])
-    if taken and coverage >= MIN_COVERAGE_FOR_LINEAGE:
-        taken.append(lineage)
-        added = count(keys.gather(lineage.claims["node"]).null_count(), "more table")
-        reasons["lineage"] = f"places {added} by what they feed"
-    else:
-        reasons["lineage"] = "too few models have a domain to pass upstream"
-    by_score = sorted(candidates, key=lambda each: each.evidence.score, reverse=True)
-    ordered = {each.name: each for each in (*taken, *by_score, lineage)}
-    return Recommendation(tuple(each.name for each in taken), rename, ordered, reasons, models)
+        return [], reasons | {each.name: _one_name(each) for each in taken}
+    return taken, reasons
 
 
 def _priority(candidate: Candidate) -> tuple[bool, float]:
@@ -151,6 +158,7 @@ def _unsound(
         rivals = [candidate.keys, *(other.keys.alias(other.name) for other in declared)]
         stands_alone = pl.select(pl.coalesce(rivals).drop_nulls().n_unique()).item() == 1
         return _one_name(candidate) if is_blanket and stands_alone else None
+    # A guess that mostly repeats the answers so far extends them, and needs no score of its own.
     is_confirmed = (candidate.keys == keys).sum() > candidate.keys.count() / 2
     if is_confirmed and not is_blanket and candidate.signal in (Signal.GROUP, Signal.STRUCTURE):
         return None
@@ -184,9 +192,15 @@ def _clash(
         is_at_odds = contradicted >= confirmed
     else:
         ours, theirs = (set(each.unique().drop_nulls()) for each in (candidate.keys, keys))
+        # A few declared exceptions may contradict a guess. Many, under new names, are a scheme.
         exceptions = max(1, MAX_SHARE_OF_EXCEPTIONS * candidate.keys.count())
         overturns = contradicted > max(confirmed, exceptions) and not theirs <= ours
-        is_foreign = is_guess and ours.isdisjoint(theirs) and _coverage(models, keys) >= 0.5
+        # Where declarations cover most models, a guess must share a name to fill their gaps.
+        is_foreign = (
+            is_guess
+            and ours.isdisjoint(theirs)
+            and _coverage(models, keys) >= MIN_COVERAGE_OF_SCHEME
+        )
         is_at_odds = overturns or is_foreign
     return f"divides the project another way ({listed(candidate.domains)})" if is_at_odds else None
 
