@@ -74,7 +74,7 @@ class FolderSearch:
         """The subjects in a folder, less those that name a file, a source system or a layer."""
         folders = parent.of_kind(Kind.SUBJECT)
         if parent.kind is not Kind.SUPPORTING:
-            folders = [folder for folder in folders if self.tree.finished_in(folder)]
+            folders = [folder for folder in folders if folder.finished]
         # `orders/orders.sql` names no subject where most models have such a folder to themselves.
         names = self.answers.nodes["name"]
         namesakes = sum(len(f.nodes) == 1 and names[f.nodes[0]] == f.spelling for f in folders)
@@ -177,7 +177,7 @@ class FolderSearch:
         growing = [level for level in levels if level.takes_new_folders]
         for level in growing:
             for folder in level.parent.of_kind(Kind.SUBJECT, Kind.UNLISTED):
-                if folder.key not in domains and self.tree.finished_in(folder):
+                if folder.key not in domains and folder.finished:
                     names[folder.spelling] = None
         patterns = tuple(level.pattern for level in growing)
         return Grouping("folder", dict(sorted(names.items())), patterns, self.models.packages)

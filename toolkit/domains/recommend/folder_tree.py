@@ -47,12 +47,16 @@ class Kind(Enum):
 
 @dataclass(eq=False)
 class Folder:
-    """A folder, by its folded `path`, with the node numbers of all the models below it."""
+    """A folder, by its folded `path`, with the `nodes` of all the models below it.
+
+    `finished` counts those of them that are not feeders.
+    """
 
     path: tuple[str, ...]
     spelling: str
     kind: Kind
     nodes: list[int] = field(default_factory=list)
+    finished: int = 0
     children: dict[str, "Folder"] = field(default_factory=dict)
 
     @property
@@ -90,6 +94,8 @@ class FolderTree:
         self.models = models
         self._model_names = models.answers.nodes["name"].str.to_lowercase().to_list()
         # Each of a folder's subfolders asks for these, before any of them changes its kind.
+        self._in_subjects = cache(self._find_in_subjects)
+        self._layered = cache(_subjects_with_layers)
         self._parallel_layers = cache(self._find_parallel_layers)
         self._subjects_elsewhere = cache(self._find_subjects_elsewhere)
         self.root = _tree_by_name(models)
@@ -109,9 +115,6 @@ class FolderTree:
         for number, folder in enumerate(folders, start=1):
             numbers[folder.nodes] = number
         return pl.Series([None, *(each.key for each in folders)], dtype=pl.String).gather(numbers)
-
-    def finished_in(self, *folders: Folder) -> int:
-        return sum(int(self.models.finished[folder.nodes].sum()) for folder in folders)
 
     def _walk(self, parent: Folder) -> Iterator[Folder]:
         yield parent
@@ -137,33 +140,37 @@ class FolderTree:
 
     def _layer_signs(self, folder: Folder, parent: Folder) -> dict[str, float]:
         """How far each of the `LAYER_SIGNS` holds for a folder of subfolders."""
-        subfolders, finished = list(folder.first_subjects()), self.finished_in(folder)
+        subfolders, finished = list(folder.first_subjects()), folder.finished
         siblings = [each for each in parent.of_kind(Kind.SUBJECT) if each is not folder]
-        in_marts = [sub for marts in parent.of_kind(Kind.MARTS) for sub in marts.first_subjects()]
+        inside = self.mask([folder])
         # At the top, layers such as `marts` may stand beside a wrapper, so they do not count.
         if parent.path:
             share_of_level = len(folder.nodes) / len(parent.nodes)
         else:
-            share_of_level = finished / self.finished_in(folder, *siblings)
+            share_of_level = finished / (finished + _finished(siblings))
 
         elsewhere = self._subjects_elsewhere(parent)
-        known = elsewhere | {each.key for each in siblings if self.finished_in(each)}
+        known = elsewhere | {each.key for each in siblings if each.finished}
         prefix = decoration([sub.key for sub in subfolders], folder.key)
         held = [sub for sub in subfolders if undecorated(sub.key, prefix) in known - {folder.key}]
-        layered = [each for each in siblings if each.of_kind(Kind.MARTS, Kind.SUPPORTING)]
         return {
             "size": max(0, 2 * share_of_level - 1),
             "reads_subjects": behaviour.share_read_from(
-                self.models, self.mask([folder]), self.mask([*siblings, *in_marts])
+                self.models, inside, self._in_subjects(parent) & ~inside
             ),
-            "holds_subjects": self.finished_in(*held) / finished,
+            "holds_subjects": _finished(held) / finished,
             "parallel": folder.key in self._parallel_layers(parent),
             "numbered": _is_numbered(folder) and any(map(_is_numbered, siblings)),
             "names_subfolder": sum(map(self._named_after, subfolders)) / len(folder.nodes),
             "names_folder": self._named_after(folder) / len(folder.nodes),
-            "layered_siblings": len(layered) / max(1, len(siblings)),
+            "layered_siblings": len(self._layered(parent) - {folder}) / max(1, len(siblings)),
             "recurs": folder.key in elsewhere,
         }
+
+    def _find_in_subjects(self, parent: Folder) -> Mask:
+        """For each node, whether it is in one of the subjects in `parent` or in its marts."""
+        in_marts = (sub for marts in parent.of_kind(Kind.MARTS) for sub in marts.first_subjects())
+        return self.mask([*parent.of_kind(Kind.SUBJECT), *in_marts])
 
     def _find_parallel_layers(self, parent: Folder) -> set[str]:
         outer = [each for each in parent.of_kind(Kind.SUBJECT) if self._is_mostly_nested(each)]
@@ -213,7 +220,16 @@ class FolderTree:
         return bool(inside[models.child].any()) and max(builds, serves) < MIN_SHARE_PASSING_THROUGH
 
     def _is_mostly_nested(self, folder: Folder) -> bool:
-        return self.finished_in(*folder.first_subjects()) > self.finished_in(folder) / 2
+        return _finished(folder.first_subjects()) > folder.finished / 2
+
+
+def _subjects_with_layers(parent: Folder) -> set[Folder]:
+    subjects = parent.of_kind(Kind.SUBJECT)
+    return {each for each in subjects if each.of_kind(Kind.MARTS, Kind.SUPPORTING)}
+
+
+def _finished(folders: Iterable[Folder]) -> int:
+    return sum(folder.finished for folder in folders)
 
 
 def _is_numbered(folder: Folder) -> bool:
@@ -239,11 +255,13 @@ def _tree_by_name(models: Models) -> Folder:
     paths = rows.group_by("node").agg("folder").group_by("folder").agg("node")
     root = Folder((), "", Kind.OTHER_LAYER)
     for spellings, nodes in sorted(paths.rows()):
-        root.nodes += nodes
+        finished = int(models.finished[nodes].sum())
+        root.finished += finished
         folder = root
         for spelling in spellings:
             key, folder_kind = by_spelling[spelling]
             new = Folder((*folder.path, key), spelling, folder_kind)
             folder = folder.children.setdefault(key, new)
             folder.nodes += nodes
+            folder.finished += finished
     return root
