@@ -78,6 +78,13 @@ def test_rows_may_name_different_zones():
     assert sample.frame["mixed"].to_list() == sample.frame["t"].to_list()
 
 
+def test_a_stamp_to_the_second_is_a_time_under_the_name_of_an_id():
+    stamp, day = (T.dt.strftime(layout).cast(pl.Int64) for layout in ("%Y%m%d%H%M%S", "%Y%m%d"))
+    sample = sample_beside_a_time(load_key=stamp, order_no=day)
+    assert list(sample.encodings) == ["t", "load_key"]
+    assert sample.frame["load_key"].to_list() == sample.frame["t"].to_list()
+
+
 def test_a_zone_may_be_named_in_capitals():
     oracle = T.dt.convert_time_zone("Asia/Tokyo").dt.strftime("%d-%b-%y %I.%M.%S.000000 %p")
     rows = FEED.select(loaded_at=(oracle + " Asia/Tokyo").str.to_uppercase())

@@ -110,8 +110,6 @@ def _recognise_number(
 ) -> Encoding | None:
     is_named = asked or is_temporal(plain.column)
     is_id = is_identifier(plain.column) and not asked
-    if is_id and not is_named:
-        return None
     # Zero, negative numbers and the last day of 9999 stand for "no date".
     numbers = numbers.filter((numbers > 0) & numbers.is_finite())
     numbers = numbers.filter(~numbers.cast(pl.String).str.contains("^(9999|25340)")).sort()
@@ -120,8 +118,10 @@ def _recognise_number(
     low, middle, high = (
         float(numbers[int(share * len(numbers))]) for share in (STRAY_SHARE, 0.5, 1 - STRAY_SHARE)
     )
-    if key := _as_key(plain, numbers, middle, is_named):
-        return key
+    encoding = _as_key(plain, numbers, middle, is_named)
+    # An id can pass for a short key by chance, but hardly for one that runs to the second.
+    if encoding and (is_named or not is_id or encoding.key == "yyyymmddhhmmss"):
+        return encoding
     if is_id:
         return None
     now = clock.now.timestamp()
