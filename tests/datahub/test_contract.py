@@ -155,7 +155,7 @@ def test_domains_alone_are_published_and_undone_in_any_role(cat):
     cat.made.append(domain)
     receipt = plan.apply()
     assert set(receipt.outcomes) == {"applied"} and cat.domain("a").endswith("財務")
-    receipt.undo()
+    receipt = receipt.undo()
     assert cat.domain("a") is None
     # An Editor may not delete, so the empty domain stays.
     assert cat.graph.exists(domain) == cat.is_editor

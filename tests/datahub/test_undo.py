@@ -68,8 +68,8 @@ def test_a_first_publish_is_undone_with_all_of_its_later_results(cat):
     assert len(results_of(cat, urn)) == 3
     assert set(first.undo().outcomes) == {"undone"}
     assert cat.hub.client.read([urn], []) == {}
-    for receipt in (*later, tk.Receipt.load(later[0].path, cat.hub)):
-        assert "0 of 1 change in place" in repr(receipt)
+    for receipt in later:
+        assert "0 of 1 change in place" in repr(tk.Receipt.load(receipt.path, cat.hub))
     assert later[1].undo().conflicts.is_empty()
 
 
@@ -102,7 +102,7 @@ def test_a_run_whose_marks_named_no_project_is_undone_after_a_later_run_adopted_
     assert set(adoption.outcomes) == {"applied"}
     assert old.undo().conflicts.is_empty()
     assert (cat.domain("a"), cat.texts("b"), cat.listed("domain")) == (None, [], [])
-    assert repr(adoption).startswith("0 of")
+    assert repr(tk.Receipt.load(adoption.path, cat.hub)).startswith("0 of")
 
 
 def test_an_editor_can_undo_the_part_of_a_run_that_landed_before_a_refusal(monkeypatch):
@@ -131,12 +131,11 @@ def test_an_editor_is_refused_before_undoing_any_of_what_an_admin_wrote():
         assert hub.receipts().frame["state"].to_list() == ["in place"]
 
 
-def test_no_receipt_of_an_undone_run_says_that_it_is_in_place(cat):
+def test_the_receipt_of_an_undone_run_loads_as_undone(cat):
     receipt = cat.publish(cat.choice(a="sales"), cat.freshness())
-    loaded_before = tk.Receipt.load(receipt.path, cat.hub)
     saved = receipt.path.read_bytes()
     undone = tk.Receipt.load(receipt.path, cat.hub).undo()
-    for each in (receipt, loaded_before, undone, tk.Receipt.load(receipt.path, cat.hub)):
+    for each in (undone, tk.Receipt.load(receipt.path, cat.hub)):
         assert each.is_undone and set(each.frame["outcome"]) == {"undone"}
         assert "in place" not in repr(each) + each._repr_html_()
     assert receipt.path.read_bytes() == saved
@@ -144,10 +143,10 @@ def test_no_receipt_of_an_undone_run_says_that_it_is_in_place(cat):
     assert not tk.Receipt.load(receipt.path, cat.hub).is_undone and cat.domain("a") == "Sales"
 
 
-def test_a_receipt_with_no_file_follows_its_undo(cat):
+def test_undoing_gives_a_new_receipt_and_leaves_the_old_one(cat):
     receipt = cat.hub.plan(cat.choice(a="sales")).apply(False)
-    receipt.undo()
-    assert repr(receipt).startswith("2 of 2 changes undone")
+    assert repr(receipt.undo()).startswith("2 of 2 changes undone")
+    assert set(receipt.outcomes) == {"applied"}
 
 
 @pytest.mark.parametrize("note", [None, b"", b"[1", b'{"format": "toolkit/undo"}'])
@@ -212,7 +211,7 @@ def test_an_interrupted_undo_claims_nothing_until_the_server_is_asked(cat, monke
     interrupt_write(monkeypatch, cat.hub, 2)
     with pytest.raises(KeyboardInterrupt, match="To undo the rest"):
         receipt.undo()
-    assert set(receipt.outcomes) == {"unknown"} and "in place" not in repr(receipt)
+    assert list_receipts().frame["state"].to_list() == ["partly undone"]
     assert set(tk.Receipt.load(receipt.path, cat.hub).outcomes) == {"applied", "undone"}
     assert set(receipt.undo().outcomes) == {"undone"}
 

@@ -65,13 +65,13 @@ def test_a_plan_from_before_an_edit_or_for_another_server_is_refused(work, serve
 def test_a_run_is_undone_by_name_from_another_publisher(work, server):
     work.edit_domains().save()
     first = work.publisher()
-    receipt = first.publish(first.plan(), True)
+    first.publish(first.plan(), True)
     later = tk.open_workspace().publisher()
     with pytest.raises(tk.ToolkitError, match="has no run"):
         later.undo("yesterday")
     later.undo(later.runs().frame["run"][0])
     assert with_a_domain(server) == 0 and "undone" in later.runs().frame["state"]
-    assert "in place" not in repr(receipt)
+    assert "in place" not in first.runs().frame["state"]
 
 
 def test_many_removals_wait_for_permission():

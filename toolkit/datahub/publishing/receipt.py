@@ -4,10 +4,9 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
-from weakref import WeakSet
 
 import polars as pl
 
@@ -36,26 +35,20 @@ _REMEDIES: dict[str, str] = {
     "Undo later runs first.",
     Outcome.NOT_ALLOWED: "The token's user lacks the Delete Entity privilege, so it stays. "
     "Delete it in DataHub, or undo again with an Admin's token.",
-    Outcome.UNKNOWN: "An undo stopped part of the way. Undo it again.",
 }
-# Undoing one run can take away what a later one wrote, whose receipt must then stop claiming it.
-_RECEIPTS_IN_MEMORY: "WeakSet[Receipt]" = WeakSet()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Receipt(Result):
     """The outcome of each write of a plan. The file at `path` holds what undoing them needs.
 
-    Unlike other results, a receipt changes: `finish` and any undo bring it up to date.
+    It tells of one moment. `finish`, `undo` and `load` each return a newer one.
     """
 
     _client: Client
     record: Record
     path: Path | None
-    _outcomes: list[Outcome] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        _RECEIPTS_IN_MEMORY.add(self)
+    outcomes: tuple[Outcome, ...] = ()
 
     @staticmethod
     def load(path: StrPath, hub: Connected) -> "Receipt":
@@ -77,15 +70,6 @@ class Receipt(Result):
         """
         client, path = client_of(hub), as_path(path).absolute()
         return read_back(client, Record.load(path, "receipt", client), path)
-
-    @property
-    def outcomes(self) -> tuple[Outcome, ...]:
-        """What became of each change, in the order of `frame`."""
-        if self.path is None or not AFTER_UNDO.isdisjoint(self._outcomes):
-            return tuple(self._outcomes)
-        # Another receipt object, or `toolkit undo`, may have undone the run meanwhile.
-        noted = read_note(self.path, self.record.id, len(self.record.changes))
-        return tuple(noted or self._outcomes)
 
     @property
     def frame(self) -> pl.DataFrame:
@@ -111,7 +95,7 @@ class Receipt(Result):
         """Write whatever has not landed, and read everything back.
 
         Returns:
-            This receipt, up to date.
+            A new receipt, with what is now in place.
 
         Example:
             >>> project = tk.load_dbt("data/samples/target")
@@ -127,7 +111,7 @@ class Receipt(Result):
         """Restore what was there before the run, except where it has been edited since.
 
         Returns:
-            This receipt, up to date. Its `conflicts` are the changes that stay.
+            A new receipt. Its `conflicts` are the changes that stay.
 
         Example:
             >>> project = tk.load_dbt("data/samples/target")
@@ -140,12 +124,9 @@ class Receipt(Result):
         _check_may_write(self._client, edits_to_restore(self._client, changes, self.record.id))
         with self._saying_how_to_go_on(is_undo=True):
             self._note_undo([Outcome.UNKNOWN] * len(changes))
-            self._note_undo(undo(self._client, changes, self.record.id))
-            touched = {change.urn for change in changes}
-            for other in list(_RECEIPTS_IN_MEMORY):
-                if other.record.server_identity == self.record.server_identity:
-                    other._check_again(touched, self._client)
-        return self
+            outcomes = undo(self._client, changes, self.record.id)
+            self._note_undo(outcomes)
+        return replace(self, outcomes=tuple(outcomes))
 
     def summary(self) -> str:
         totals = Counter(map(str, self.outcomes))
@@ -174,28 +155,17 @@ class Receipt(Result):
         with self._saying_how_to_go_on(is_undo=False):
             if self.path:
                 delete_note(self.path)
-            self._outcomes[:] = apply(self._client, self.record.changes, self.record.id)
-            if Outcome.NOT_APPLIED in self._outcomes:
-                lost = self.frame.filter(outcome=Outcome.NOT_APPLIED)["urn"]
+            outcomes = apply(self._client, self.record.changes, self.record.id)
+            done = replace(self, outcomes=tuple(outcomes))
+            if Outcome.NOT_APPLIED in outcomes:
+                lost = done.frame.filter(outcome=Outcome.NOT_APPLIED)["urn"]
                 raise ToolkitError(
                     f"{self._client.name} accepted {count(len(lost), 'write')} that it does not "
                     f"show, such as to {lost[0]}. Check its logs and any proxy in front of it."
                 )
-        return self
-
-    def _check_again(self, urns: set[str], client: Client) -> None:
-        """Ask the server about the changes to these entities that are thought to be in place."""
-        claimed = {
-            position: self.record.changes[position]
-            for position, outcome in enumerate(self._outcomes)
-            if outcome in {*IN_PLACE, Outcome.HIDDEN} and self.record.changes[position].urn in urns
-        }
-        states = inspect(client, list(claimed.values()), self.record.id)
-        for position, state in zip(claimed, states, strict=True):
-            self._outcomes[position] = state
+        return done
 
     def _note_undo(self, outcomes: list[Outcome]) -> None:
-        self._outcomes[:] = outcomes
         if self.path:
             write_note(self.path, self.record.id, outcomes)
 
@@ -234,7 +204,7 @@ def read_back(client: Client, record: Record, path: Path) -> Receipt:
         if AFTER_UNDO.isdisjoint(outcomes):
             # All of it is in place after all.
             delete_note(path)
-    return Receipt(client, record, path, outcomes)
+    return Receipt(client, record, path, tuple(outcomes))
 
 
 def _check_may_write(client: Client, changes: Sequence[Change]) -> None:
