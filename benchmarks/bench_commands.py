@@ -30,8 +30,8 @@ def run(nodes):
 @run.peer("the first release", sizes=(6_000,))
 def run_as_released(nodes):
     os.environ["PYTHONPATH"] = str(released())
-    setup = f"from tests.workspace import *; workspace('.', DBT={str(dbt_project(nodes))!r}, EARLIER=None)"
-    command("python", "-c", setup)
+    settings = {"DBT": str(dbt_project(nodes)), "EARLIER": None}
+    command("python", "-c", f"from tests.workspace import workspace; workspace('.', **{settings})")
     yield lambda: command("toolkit", "run")
 
 

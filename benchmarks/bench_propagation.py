@@ -170,5 +170,7 @@ def plug_in(size):
         hub.client.write(
             [Write(urn, "status", {"removed": False}, "bench", None) for urn in others]
         )
+        # The sandbox parses the SQL when lineage is first read, which a real server would not.
+        tk.column_lineage(hub)
         action = PropagationAction({"dbt": str(SAMPLES / "target")}, hub)
         yield lambda: action.act(event)

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolkit import ToolkitError
-from toolkit.files import read_choice, read_text, read_yaml, save_choice, write_file
+from toolkit.choice_files import read_choice, save_choice
+from toolkit.files import read_text, read_yaml, write_file
 
 ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
     f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60)
@@ -46,7 +47,7 @@ def test_a_bad_choice_is_explained(text, message):
 
 
 def test_saving_keeps_comments_and_leaves_an_equal_file_untouched():
-    typed = "# Ours\nformat: toolkit/names\nversion: 1\nowner: ann  # Until May\nnames:\n- a  # Jo\n"
+    typed = "# Ours\nformat: toolkit/names\nversion: 1\nowner: ann  # For now\nnames:\n- a  # Jo\n"
     path = Path("choice.yml")
     path.write_text(typed)
     inode = path.stat().st_ino

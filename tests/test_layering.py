@@ -12,7 +12,7 @@ MAX_MODULES_IN_A_FOLDER = 15
 LAYERS = [
     {"collector", "csv_layout", "errors", "graphs", "masking", "urns"},
     {"descriptions", "files", "frames"},
-    {"display"},
+    {"choice_files", "display"},
     {"dbt"},
     {"warehouse"},
     {"domains", "lineage", "freshness"},

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import polars as pl
 from msgspec.structs import asdict, replace
 
+from toolkit.choice_files import read_choice, save_choice
 from toolkit.dbt import Project
 from toolkit.display import Preview, Result, count, share
 from toolkit.domains import layout, selectors
@@ -20,7 +21,7 @@ from toolkit.domains.recommend import explanation
 from toolkit.domains.rules import ARGUMENTS, Rules, with_arguments
 from toolkit.domains.strategies import Strategy
 from toolkit.errors import ToolkitError, as_list, check_known, suggest
-from toolkit.files import StrPath, as_path, read_choice, save_choice
+from toolkit.files import StrPath, as_path
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

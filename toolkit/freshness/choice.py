@@ -11,8 +11,9 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
+from toolkit.choice_files import read_choice, save_choice
 from toolkit.errors import ToolkitError
-from toolkit.files import StrPath, as_path, convert, read_choice, save_choice
+from toolkit.files import StrPath, as_path, convert
 from toolkit.freshness.timing import (
     Schedule,
     as_span,

@@ -8,16 +8,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
+from toolkit.choice_files import read_choice, save_choice
 from toolkit.errors import ToolkitError, as_list, check_known
-from toolkit.files import (
-    StrPath,
-    convert,
-    read_choice,
-    read_yaml,
-    resolve_variables,
-    save_choice,
-    to_yaml,
-)
+from toolkit.files import StrPath, convert, read_yaml, resolve_variables, to_yaml
 
 # In the order in which the action tries them.
 RELATIONSHIPS = ("downstream", "upstream", "sibling")

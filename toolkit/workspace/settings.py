@@ -11,8 +11,9 @@ from urllib.parse import quote
 import msgspec
 from expandvars import ExpandvarsException, expand
 
+from toolkit.choice_files import check_format, save_choice
 from toolkit.errors import ToolkitError, check_known
-from toolkit.files import StrPath, as_path, check_format, convert, read_yaml, save_choice
+from toolkit.files import StrPath, as_path, convert, read_yaml
 from toolkit.masking import is_variable, secrets_in_url
 
 SETTINGS_FILE = "toolkit.yml"

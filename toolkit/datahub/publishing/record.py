@@ -9,10 +9,11 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
+from toolkit.choice_files import check_format
 from toolkit.datahub.changes import Change
 from toolkit.datahub.client import Client
 from toolkit.errors import ToolkitError
-from toolkit.files import MEGABYTE, StrPath, check_format, convert, read_bytes, write_file
+from toolkit.files import MEGABYTE, StrPath, convert, read_bytes, write_file
 
 VERSION = 2
 MAX_RECORD_BYTES = 1024 * MEGABYTE
