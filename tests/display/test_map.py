@@ -49,9 +49,20 @@ def plot(nodes):
 
 
 def test_the_samples_are_legible_table_by_table(samples):
-    ax = plot(tk.load_dbt(samples / "target").nodes)
+    nodes = tk.load_dbt(samples / "target").nodes
+    ax = plot(nodes)
     assert_legible(ax)
-    assert {"clinics__waits_v1", "housing"} <= {text.get_text() for text in ax.texts}
+    assert "housing" in {text.get_text() for text in ax.texts}
+    assert "clinics__waits_v1" in {box.label for box in lay_out_map(dbt_tables(nodes)).boxes}
+    *_, frames, names = ax.collections
+    for frame, name in zip(frames.get_paths(), names.get_paths(), strict=True):
+        room = frame.get_extents(ax.transData).size
+        assert (name.get_extents(names.get_transform()).size <= room).all()
+
+
+def test_a_name_is_never_read_as_tex():
+    layout = lay_out_map([MapTable("a", "$\\nosuch{$", (), [])])
+    assert_legible(plot_lineage_map(None, "A map", layout, {"a": {"one": 1}}, {"one": "red"}))
 
 
 @pytest.mark.full

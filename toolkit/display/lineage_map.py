@@ -3,21 +3,27 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from math import log
+from functools import lru_cache
+from math import ceil, log
 
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection, PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 from matplotlib.path import Path
+from matplotlib.textpath import TextPath
+from matplotlib.transforms import Affine2D
 
 from toolkit.display import theme
 from toolkit.display.map_layout import Box, MapLayout
 
-_WIDTH_INCHES, _ROW_INCHES, _MARGIN_INCHES = 11.0, 0.33, 1.1
+_WIDTH_INCHES, _ROW_INCHES, _TITLE_INCHES, _LEGEND_LINE_INCHES = 11.0, 0.33, 0.6, 0.22
+_LEGEND_COLUMNS = 5
 # In columns and rows: a box leaves room for the links, and the lanes' names go on the left.
 _BOX_WIDTH, _BOX_HEIGHT, _NAME_MARGIN = 0.82, 0.86, 0.13
-_FONT_SIZE = 7
+_FONT_SIZE, _POINTS_PER_INCH = 7, 72
+# How far the baseline lies under the middle of a line, as a share of the font's size.
+_BASELINE = 0.3
 # About this many characters of that size fit across all the columns.
 _CHARACTERS_ACROSS = 140
 # Colours are mixed with white, so that black names can be read on them.
@@ -48,8 +54,13 @@ def plot_lineage_map(
         return theme.nothing_to_plot(ax, finding)
     columns = max(box.column for box in layout.boxes) + 1
     rows = layout.lanes[-1].first_row + layout.lanes[-1].rows
-    height = _MARGIN_INCHES + rows * _ROW_INCHES
+    legend_inches = (ceil((len(colours) + 1) / _LEGEND_COLUMNS) + 1) * _LEGEND_LINE_INCHES
+    height, is_new_figure = _TITLE_INCHES + rows * _ROW_INCHES + legend_inches, ax is None
     with theme.canvas(ax, finding, height, width=_WIDTH_INCHES) as ax:
+        if is_new_figure and (figure := ax.get_figure(root=True)):
+            # With an automatic layout, everything is drawn twice.
+            figure.set_layout_engine(None)
+            figure.subplots_adjust(0.01, legend_inches / height, 0.99, 1 - _TITLE_INCHES / height)
         ax.set_axis_off()
         ax.set(xlim=(-0.5 - _NAME_MARGIN * columns, columns - 0.5), ylim=(rows - 0.3, -0.7))
         _draw_lanes(ax, layout, columns)
@@ -64,7 +75,9 @@ def plot_lineage_map(
         ]
         if any(has_outline):
             handles.append(Patch(fill=False, edgecolor=theme.RED, linewidth=2, label=outline_means))
-        ax.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=5)
+        ax.legend(
+            handles=handles, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=_LEGEND_COLUMNS
+        )
     return ax
 
 
@@ -126,10 +139,34 @@ def _draw_boxes(ax: Axes, boxes: list[Box], has_outline: list[bool], characters:
         zorder=3,
     )
     ax.add_collection(frames, autolim=False)
-    for box in boxes:
-        label = _two_lines(box.label, characters)
-        centred = {"ha": "center", "va": "center", "linespacing": 1}
-        ax.text(box.column, box.row, label, centred, size=_FONT_SIZE, zorder=4, in_layout=False)
+    names = PathCollection(
+        [_outline_of(_two_lines(box.label, characters)) for box in boxes],
+        offsets=[(box.column, box.row) for box in boxes],
+        offset_transform=ax.transData,
+        transform=Affine2D().scale(1 / _POINTS_PER_INCH) + ax.figure.dpi_scale_trans,
+        facecolors=theme.INK,
+        linewidths=0,
+        snap=False,
+        zorder=4,
+    )
+    ax.add_collection(names, autolim=False)
+
+
+@lru_cache(maxsize=1000)
+def _outline_of(label: str) -> Path:
+    """A label's letters as one shape, in points, around its centre.
+
+    A hundred text objects would add a fifth of a second to each move of a control.
+    """
+    lines, shapes = label.split("\n"), []
+    for number, line in enumerate(lines):
+        if not line.strip():
+            continue
+        letters = TextPath((0, 0), line, size=_FONT_SIZE)
+        across = letters.vertices[:, 0].max() / 2
+        down = (number - (len(lines) - 1) / 2 + _BASELINE) * _FONT_SIZE
+        shapes.append(Path(letters.vertices - (across, down), letters.codes))
+    return Path.make_compound_path(*shapes)
 
 
 def _rectangle(box: Box, start: float = 0, end: float = 1) -> list[tuple[float, float]]:
