@@ -306,10 +306,13 @@ def _homes(nodes: pl.DataFrame) -> Array:
     )
     # Twins may spell a name in different case, but `ID` and `id` in one dataset are two columns.
     in_any_case, as_spelled = pair_key(table, name), pair_key(table, column)
-    case_matters = np.isin(in_any_case, in_any_case[~is_first(pair_key(dataset, name))])
+    repeats_a_name = ~is_first(pair_key(dataset, name))
+    case_matters = np.isin(in_any_case, in_any_case[repeats_a_name])
     same_for_twins = np.where(case_matters, as_spelled, in_any_case)
 
-    best_first = np.lexsort((dataset != table, ~nodes["in_schema"].to_numpy()))
+    # Sort the likeliest homes to the front. Each node's home is then the first with its key.
+    is_second_twin, lacks_schema = dataset != table, ~nodes["in_schema"].to_numpy()
+    best_first = np.lexsort((is_second_twin, lacks_schema))
     keys, first = np.unique(same_for_twins[best_first], return_index=True)
     return np.asarray(best_first[first][np.searchsorted(keys, same_for_twins)], np.int32)
 
@@ -320,10 +323,16 @@ def _is_only_upstream(edges: pl.DataFrame) -> Array:
 
 
 def _edges_of_table_copies(nodes: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
-    """An edge between the own nodes of two datasets whose columns are copies, one for one."""
+    """An edge between the own nodes of two datasets whose columns are copies, one for one.
+
+    If `b` is `select id, name as title from a`, and `a` has just those two columns, then `a` to
+    `b` is such an edge, and `a`'s description can cross it. We count the columns copied between
+    each pair of datasets, and keep the pairs where that is the width of both.
+    """
     dataset_id = nodes["dataset_id"]
     own_nodes = nodes.select("node", "resolved").filter(nodes["column"].is_null())
     own_node = pl.lit(own_nodes["node"].gather(dataset_id))
+    # Each dataset has a node for itself, and one for each column.
     column_counts = np.bincount(dataset_id.to_numpy()) - 1
     widths = own_nodes.with_columns(width=column_counts).filter("resolved")
     copies = edges.filter(
@@ -339,7 +348,6 @@ def _edges_of_table_copies(nodes: pl.DataFrame, edges: pl.DataFrame) -> pl.DataF
         .agg(pl.col("kind").max(), pl.col(FACTS).any(), width=pl.col("copied").n_unique())
         .cast({"width": pl.Int64})
     )
-    # Keep the pairs where the columns copied are all that either dataset has.
     for end in ("source", "target"):
         between_datasets = between_datasets.join(
             widths, left_on=[end, "width"], right_on=["node", "width"], how="semi"

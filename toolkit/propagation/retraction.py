@@ -171,15 +171,21 @@ class _Judge:
         if not self._in_schema[home] and (unknown := unknowns.no_catalog(home)):
             return unknown
 
-        # A missing model anywhere can change which text is proposed. It can also hide a rival, so
-        # that an origin downstream seems to beat one upstream, or the other way round.
-        came_up = unknowns.surely_descends(origin, home)
-        new_origin = self._published_origin(home)
-        changes_side = new_origin != NONE and unknowns.surely_descends(new_origin, home) != came_up
-        if (self._rests_on_accept[home] or changes_side) and unknowns.any_missing_input:
+        # A missing model, wherever it is, can change which text is proposed for review.
+        if self._rests_on_accept[home] and unknowns.any_missing_input:
             return unknowns.any_missing_input
 
-        if came_up or unknowns.surely_descends(home, origin):
+        # It can also hide a rival, so that a descendant's text seems to beat an ancestor's, or
+        # the other way round.
+        origin_is_descendant = unknowns.surely_descends(origin, home)
+        new_origin = self._published_origin(home)
+        if new_origin != NONE:
+            new_origin_is_descendant = unknowns.surely_descends(new_origin, home)
+            if new_origin_is_descendant != origin_is_descendant and unknowns.any_missing_input:
+                return unknowns.any_missing_input
+
+        origin_is_ancestor = unknowns.surely_descends(home, origin)
+        if origin_is_descendant or origin_is_ancestor:
             return None  # We see the whole path, and have judged it.
         return unknowns.upstream_of(home) or unknowns.upstream_of(origin)
 

@@ -121,17 +121,17 @@ def _screened(
     guesses = [each for each in candidates if each not in declared]
     taken: list[Candidate] = []
     reasons = {}
-    keys = models.answers.blank()
+    so_far = models.answers.blank()
     for candidate in [*declared, *sorted(guesses, key=_priority, reverse=True)]:
         objection = (
             _unneeded(candidate, taken)
-            or _unsound(models, candidate, declared, keys)
-            or _clash(models, candidate, taken, keys)
+            or _unsound(models, candidate, declared, so_far)
+            or _clash(models, candidate, taken, so_far)
         )
-        reasons[candidate.name] = objection or _merit(candidate, keys)
+        reasons[candidate.name] = objection or _merit(candidate, so_far)
         if not objection:
             taken.append(candidate)
-            keys = keys.fill_null(candidate.keys)
+            so_far = so_far.fill_null(candidate.keys)
     if len({key for each in taken for key in each.claims["key"].unique()}) < 2:
         return [], reasons | {each.name: _one_name(each) for each in taken}
     return taken, reasons
@@ -147,22 +147,24 @@ def _coverage(models: Models, keys: pl.Series) -> float:
 
 
 def _unsound(
-    models: Models, candidate: Candidate, declared: list[Candidate], keys: pl.Series
+    models: Models, candidate: Candidate, declared: list[Candidate], so_far: pl.Series
 ) -> str | None:
-    """Why a candidate's answers are not domains. `keys` are the answers of those already taken."""
-    evidence = candidate.evidence
+    """Why a candidate's answers are not domains. `so_far` has the answers already taken."""
     if candidate.claims.is_empty():
         return f"gives only {_flaws(candidate)}" if candidate.skipped.height else "gives no answers"
-    is_blanket = len(candidate.domains) == 1 and evidence.coverage > MIN_COVERAGE_OF_DEFAULT
+    has_one_name = len(candidate.domains) == 1
+    is_project_default = has_one_name and candidate.evidence.coverage > MIN_COVERAGE_OF_DEFAULT
     if candidate.signal is Signal.DECLARED:
-        rivals = [candidate.keys, *(other.keys.alias(other.name) for other in declared)]
-        stands_alone = pl.select(pl.coalesce(rivals).drop_nulls().n_unique()).item() == 1
-        return _one_name(candidate) if is_blanket and stands_alone else None
+        # A default for the whole project is a domain only if other declarations name others.
+        everyones = [candidate.keys, *(other.keys.alias(other.name) for other in declared)]
+        is_only_name = pl.select(pl.coalesce(everyones).drop_nulls().n_unique()).item() == 1
+        return _one_name(candidate) if is_project_default and is_only_name else None
     # A guess that mostly repeats the answers so far extends them, and needs no score of its own.
-    is_confirmed = (candidate.keys == keys).sum() > candidate.keys.count() / 2
-    if is_confirmed and not is_blanket and candidate.signal in (Signal.GROUP, Signal.STRUCTURE):
+    is_confirmed = (candidate.keys == so_far).sum() > candidate.keys.count() / 2
+    may_extend = candidate.signal in (Signal.GROUP, Signal.STRUCTURE) and not is_project_default
+    if is_confirmed and may_extend:
         return None
-    return _one_name(candidate) if len(candidate.domains) == 1 else _poor_guess(models, candidate)
+    return _one_name(candidate) if has_one_name else _poor_guess(models, candidate)
 
 
 def _poor_guess(models: Models, candidate: Candidate) -> str | None:
@@ -182,27 +184,29 @@ def _poor_guess(models: Models, candidate: Candidate) -> str | None:
 
 
 def _clash(
-    models: Models, candidate: Candidate, taken: list[Candidate], keys: pl.Series
+    models: Models, candidate: Candidate, taken: list[Candidate], so_far: pl.Series
 ) -> str | None:
-    """Why a sound candidate should not join those taken, whose answers so far are `keys`."""
-    confirmed, contradicted = (candidate.keys == keys).sum(), (candidate.keys != keys).sum()
+    """Why a sound candidate should not join those taken, whose answers are `so_far`."""
+    objection = f"divides the project another way ({listed(candidate.domains)})"
+    agreeing, differing = (candidate.keys == so_far).sum(), (candidate.keys != so_far).sum()
     is_guess = candidate.signal is not Signal.DECLARED
+
+    # Two guesses are mixed only if they agree on most of the tables that both answer for.
     if is_guess and any(each.signal is not Signal.DECLARED for each in taken):
-        # Two guesses are never mixed, unless they bear each other out.
-        is_at_odds = contradicted >= confirmed
-    else:
-        ours, theirs = (set(each.unique().drop_nulls()) for each in (candidate.keys, keys))
-        # A few declared exceptions may contradict a guess. Many, under new names, are a scheme.
-        exceptions = max(1, MAX_SHARE_OF_EXCEPTIONS * candidate.keys.count())
-        overturns = contradicted > max(confirmed, exceptions) and not theirs <= ours
-        # Where declarations cover most models, a guess must share a name to fill their gaps.
-        is_foreign = (
-            is_guess
-            and ours.isdisjoint(theirs)
-            and _coverage(models, keys) >= MIN_COVERAGE_OF_SCHEME
-        )
-        is_at_odds = overturns or is_foreign
-    return f"divides the project another way ({listed(candidate.domains)})" if is_at_odds else None
+        return objection if differing >= agreeing else None
+
+    # People may declare a few exceptions to a grouping. Many, under names that the candidate
+    # lacks, mean that they divide the project by another scheme.
+    its_names, names_so_far = (set(each.unique().drop_nulls()) for each in (candidate.keys, so_far))
+    few_exceptions = max(1, MAX_SHARE_OF_EXCEPTIONS * candidate.keys.count())
+    if differing > max(agreeing, few_exceptions) and not names_so_far <= its_names:
+        return objection
+
+    # Where declarations cover most models, a guess must share a name with them to fill the gaps.
+    shares_no_name = is_guess and its_names.isdisjoint(names_so_far)
+    if shares_no_name and _coverage(models, so_far) >= MIN_COVERAGE_OF_SCHEME:
+        return objection
+    return None
 
 
 def _unneeded(candidate: Candidate, taken: list[Candidate]) -> str | None:
@@ -228,13 +232,13 @@ def _merges(claims: pl.DataFrame, winners: pl.Series) -> dict[str, str]:
     return merges
 
 
-def _merit(candidate: Candidate, keys: pl.Series) -> str:
+def _merit(candidate: Candidate, so_far: pl.Series) -> str:
     reason = (
         f"names {count(len(candidate.domains), 'domain')} on {count(candidate.tables, 'table')}"
     )
     if candidate.grouping and candidate.grouping.new_folders:
         reason += f", from {listed(candidate.grouping.new_folders)}"
-    if (agrees := (candidate.keys == keys).drop_nulls()).len():
+    if (agrees := (candidate.keys == so_far).drop_nulls()).len():
         reason += f", agreeing with the others on {share(int(agrees.sum()), agrees.len())}"
     return reason + _skips(candidate)
 
