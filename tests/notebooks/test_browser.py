@@ -118,7 +118,7 @@ def test_typed_limits_and_a_retired_check_are_saved_without_dbt(open_notebook, f
     cell.get_by_label("Warn after").fill("30h")
     cell.get_by_label("Fail after").fill("2d")
     cell.get_by_label("Fail after").press("Enter")
-    cell.get_by_text("warn after 30 h, fail after 2 d").wait_for()
+    cell.get_by_text("warn after 1 d 6 h, fail after 2 d").wait_for()
     notebook.run("survey = editor.choice", below=True)
     checks = saved(folder, "freshness")["tables"]
     assert checks["raw.clinic_visits"]["column"] is None
@@ -155,7 +155,7 @@ def test_what_was_saved_is_published_only_when_asked_and_can_be_undone(open_note
     plan = notebook.go_to("tk.browse(plan.frame)")
     plan.get_by_label("Search:").fill("assertionInfo tenancies")
     assert (
-        "warn after 30 h" in plan.locator("tbody tr", has_text="assertionInfo").first.inner_text()
+        "warn after 1 d 6 h" in plan.locator("tbody tr", has_text="assertionInfo").first.inner_text()
     )
     notebook.close()
 

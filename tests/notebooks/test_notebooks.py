@@ -46,5 +46,5 @@ def test_a_warehouse_alone_is_enough(samples, monkeypatch):
     workspace("copy", "--warehouse", samples / "warehouse.duckdb")
     monkeypatch.chdir("copy")
     printed = toolkit("run")
-    assert printed.count("There is no dbt project") == 2 and "12 tables" in printed
+    assert printed.count("There is no dbt project") == 3 and "12 tables" in printed
     assert "<h2" not in Path("01_domains.html").read_text().partition("</section>")[2]

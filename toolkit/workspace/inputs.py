@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from toolkit.dbt import Project, load_dbt, load_profile
 from toolkit.display import Notice
@@ -113,16 +113,14 @@ class Workspace:
             defaults=defaults,
         )
 
-    def missing(self, *inputs: str) -> Notice | None:
-        """A notice if all these inputs ("dbt", "warehouse") are absent, or else None."""
-        present = {"dbt": self.settings.dbt or self.settings.recipe}
-        present["warehouse"] = self.settings.warehouse
-        if any(present[name] for name in inputs):
+    def missing(self, name: Literal["dbt", "warehouse"]) -> Notice | None:
+        """A notice that the settings name no such input, or None if they do."""
+        if self.project if name == "dbt" else self.settings.warehouse:
             return None
-        what = " or ".join("dbt project" if name == "dbt" else name for name in inputs)
+        what = "dbt project" if name == "dbt" else name
         return Notice(
             f"There is no {what}, so this notebook has nothing to do. "
-            f"Name one as `{'` or `'.join(inputs)}` in {SETTINGS_FILE}."
+            f"Name one as `{name}` in {SETTINGS_FILE}."
         )
 
     def edit_domains(self) -> "Editor[Any]":
