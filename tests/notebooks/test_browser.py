@@ -152,15 +152,14 @@ def test_what_was_saved_is_published_only_when_asked_and_can_be_undone(open_note
     notebook.run("PUBLISH = True")
     notebook.run("publisher.publish(")
     assert domain_of("council_scorecard") == ["Housing"] and domain_of("wards") == ["Education"]
+    notebook.run("tk.browse(plan.frame)")
     plan = notebook.go_to("tk.browse(plan.frame)")
     plan.get_by_label("Search:").fill("assertionInfo tenancies")
-    assert (
-        "warn after 1 d 6 h" in plan.locator("tbody tr", has_text="assertionInfo").first.inner_text()
-    )
+    plan.locator(".toolkit-live td", has_text="warn after 1 d 6 h, fail after 2 d").wait_for()
     notebook.close()
 
     notebook = open_notebook("04_publish")
-    notebook.type_over("undo(None)", "undo(publisher.runs().frame['run'][0])")
+    notebook.type_over("undo(None)", "undo(publisher.runs().main['run'][0])")
     notebook.run_all()
     assert "undone" in notebook.text("publisher.undo(")
     assert server.domains()["label"].count() == 0
